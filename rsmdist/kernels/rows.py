@@ -1,0 +1,92 @@
+"""A data set on a device, from which mini-batches are taken."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Generator, Tensor
+
+from rsmdist.kernels import sparse
+from rsmdist.kernels.batch import Batch, DenseBatch, SparseBatch
+
+Matrix = np.ndarray | sp.csr_array | sp.csr_matrix
+
+SPARSE_BELOW = 0.6  # the share of non-zeros under which the sparse loops beat BLAS
+CHUNK_CELLS = 2**23  # bounds a chunk of rows, were it made dense
+
+
+class Rows(Protocol):
+    shape: tuple[int, int]
+    device: torch.device
+
+    def take(self, index: Tensor) -> Batch: ...
+
+
+class DenseRows:
+    def __init__(self, values: Tensor) -> None:
+        self.values, self.device = values, values.device
+        self.shape = len(values), values.shape[1]
+
+    def take(self, index: Tensor) -> Batch:
+        return DenseBatch(self.values.index_select(0, index))
+
+
+class SparseRows:
+    """Sparse on the CPU. `expand` gives dense batches, for rows with few zeros."""
+
+    def __init__(self, matrix: sp.csr_array, expand: bool = False) -> None:
+        self.shape, self.device, self.expand = matrix.shape, torch.device("cpu"), expand
+        self.csr = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
+
+    def take(self, index: Tensor) -> Batch:
+        batch = SparseBatch(sparse.take_rows(self.csr, index.numpy()), self.shape[1])
+        return DenseBatch(batch.dense()) if self.expand else batch
+
+
+class DeviceRows:
+    """Sparse on any device. Batches come out dense, by static shapes and without a host wait."""
+
+    def __init__(self, matrix: sp.csr_array, device: torch.device) -> None:
+        self.shape, self.device = matrix.shape, device
+        self.starts = torch.as_tensor(matrix.indptr.astype(np.int64), device=device)
+        # One spare zero entry fills the slots that a batch does not need.
+        self.columns = torch.as_tensor(np.append(matrix.indices, np.int32(0)), device=device)
+        self.values = torch.as_tensor(np.append(matrix.data, np.float32(0)), device=device)
+        self.most_entries = np.sort(np.diff(matrix.indptr))[::-1].cumsum()  # of n distinct rows
+
+    def take(self, index: Tensor) -> Batch:
+        stops = self.starts[index + 1]
+        ends = (stops - self.starts[index]).cumsum(0)
+        slots = torch.arange(int(self.most_entries[len(index) - 1]), device=self.device)
+        row = torch.searchsorted(ends, slots, right=True).clamp(max=len(index) - 1)
+        entry = torch.where(slots < ends[-1], slots + (stops - ends)[row], len(self.values) - 1)
+        out = torch.zeros(len(index) * self.shape[1], device=self.device)
+        out.index_add_(0, row * self.shape[1] + self.columns[entry], self.values[entry])
+        return DenseBatch(out.view(len(index), -1))
+
+
+def to_rows(matrix: Matrix, device: torch.device) -> Rows:
+    """The fastest form for this data on this device. It goes by the values, not by their format."""
+    cells = matrix.shape[0] * matrix.shape[1]
+    if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) >= SPARSE_BELOW * cells:
+        return DenseRows(torch.tensor(np.ascontiguousarray(matrix, np.float32), device=device))
+    csr = sp.csr_array(matrix, dtype=np.float32, copy=True)
+    csr.sum_duplicates()
+    csr.eliminate_zeros()
+    if device.type != "cpu":
+        return DeviceRows(csr, device)
+    return SparseRows(csr, expand=csr.nnz >= SPARSE_BELOW * cells)
+
+
+def chunks(rows: Rows) -> Iterator[Batch]:
+    """All rows in order, in pieces of bounded size."""
+    size = max(1, min(512, CHUNK_CELLS // rows.shape[1]))
+    for index in torch.arange(rows.shape[0], device=rows.device).split(size):
+        yield rows.take(index)
+
+
+def shuffled(rows: Rows, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
+    """One epoch's batches of row numbers."""
+    return torch.randperm(rows.shape[0], device=rows.device, generator=generator).split(batch_size)

@@ -1,0 +1,71 @@
+"""CPU parallelism whose results do not depend on the number of threads.
+
+Contrastive divergence turns a last-digit difference into different samples, and threaded BLAS and
+PyTorch round differently for each thread count. So training runs those libraries on one thread and
+spreads blocks of work, whose bounds depend on the shapes alone, over a pool of its own.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+# Waking a thread takes about as long as this many multiply-adds.
+WORK_PER_THREAD = 4_000_000
+
+_lock = threading.Lock()
+_users = 0
+_threads = 1
+_restore_blas: Callable[[], None]
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:  # keyed by process, as a fork inherits no threads
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="rsmdist-kernel")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """Hand PyTorch's threads to `spread` for a while. Also a decorator; uses may overlap."""
+    global _users, _threads, _restore_blas
+    with _lock:
+        if _users == 0:
+            _threads = torch.get_num_threads()
+            _restore_blas = _blas().limit(limits=1).restore_original_limits
+            torch.set_num_threads(1)
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _restore_blas()
+                torch.set_num_threads(_threads)
+                _threads = 1
+
+
+def spread(task: Callable[[int, int], object], size: int, block: int, work: float) -> None:
+    """Call `task(start, stop)` on runs of whole blocks that together cover `range(size)`.
+
+    `work` estimates the total in multiply-adds. Tasks release the GIL and write disjoint outputs.
+    """
+    blocks = -(-size // block)
+    threads = max(1, min(_threads, blocks, int(work // WORK_PER_THREAD)))
+    cuts = [min(size, blocks * i // threads * block) for i in range(threads + 1)]
+    others = [_pool(os.getpid()).submit(task, cuts[i], cuts[i + 1]) for i in range(1, threads)]
+    try:
+        task(cuts[0], cuts[1])
+    finally:
+        for other in others:
+            other.result()

@@ -1,0 +1,1 @@
+"""Scores. All are fractions, and higher is better."""

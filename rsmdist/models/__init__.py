@@ -1,0 +1,1 @@
+"""Harmoniums, their training, and the networks built from them."""

@@ -1,0 +1,107 @@
+"""The upward half of a harmonium, which is also a layer of a feed-forward network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from rsmdist.kernels.batch import Batch
+from rsmdist.kernels.dense import matmul
+from rsmdist.kernels.rows import DenseRows, Rows, chunks
+from rsmdist.kernels.update import Gradient, Outer
+from rsmdist.models.units import UNITS, HiddenUnits, Units
+
+
+class Wing(NamedTuple):
+    """Adjacent visible columns of one unit type."""
+
+    units: Units
+    columns: slice
+
+
+def lay_out(wings: Sequence[tuple[str, int]]) -> tuple[Wing, ...]:
+    """Wings side by side, from the name of each one's units and its width."""
+    stops = accumulate(width for _, width in wings)
+    return tuple(
+        Wing(UNITS[name], slice(stop - width, stop))
+        for (name, width), stop in zip(wings, stops, strict=True)
+    )
+
+
+def wing_sizes(wings: Sequence[Wing], batch: Batch, device: torch.device) -> Tensor:
+    """(batch, wings): each row's length in each wing, or 1 where the units have no length."""
+    ones = torch.ones(len(batch), device=device)
+    return torch.stack([batch.row_sums(w.columns) if w.units.has_length else ones for w in wings], 1)
+
+
+def visible_means(wings: Sequence[Wing], rows: Rows) -> tuple[Tensor, Tensor]:
+    """Each wing's mean row at size 1, as (wings, visible), and each wing's mean size."""
+    sums = torch.zeros(rows.shape[1], device=rows.device)
+    sizes = torch.zeros(len(wings), device=rows.device)
+    for batch in chunks(rows):
+        sums += batch.column_sums()
+        sizes += wing_sizes(wings, batch, rows.device).sum(0)
+    means = sums.new_zeros(len(wings), len(sums))
+    for i, wing in enumerate(wings):
+        means[i, wing.columns] = sums[wing.columns] / sizes[i].clamp(min=1)
+    return means, sizes / rows.shape[0]
+
+
+@dataclass
+class Layer:
+    """Centring subtracts `size * offsets` from each wing. It changes the path that learning takes
+    but not the family of models, and as a rank-one term it leaves sparse rows sparse.
+    """
+
+    wings: tuple[Wing, ...]
+    units: HiddenUnits
+    weights: Tensor  # (visible, hidden)
+    bias: Tensor  # (hidden,)
+    offsets: Tensor | None = None  # (wings, visible)
+
+    def sizes(self, batch: Batch) -> Tensor:
+        return wing_sizes(self.wings, batch, self.weights.device)
+
+    def baseline(self, sizes: Tensor) -> Tensor:
+        """The part of the input that the rows' sizes decide."""
+        total = sizes[:, :1] * self.bias  # D b, with the first wing's length as in Eq. 3.10
+        if self.offsets is not None:
+            total.addmm_(sizes, matmul(self.offsets, self.weights), alpha=-1)
+        return total
+
+    def inputs(self, batch: Batch, baseline: Tensor) -> Tensor:
+        return batch.times(self.weights).add_(baseline)  # (batch, hidden); Eq. 2.95
+
+    def mean(self, inputs: Tensor) -> Tensor:
+        return self.units.mean(inputs, inputs.new_ones(len(inputs)))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.mean(self.inputs(batch, self.baseline(self.sizes(batch))))
+
+    def transform(self, rows: Rows) -> DenseRows:
+        out, done = self.weights.new_empty(rows.shape[0], len(self.bias)), 0
+        for batch in chunks(rows):
+            out[done : done + len(batch)] = self.forward(batch)
+            done += len(batch)
+        return DenseRows(out)
+
+    def gradients(self, batch: Batch, sizes: Tensor, deltas: Tensor) -> dict[str, Gradient]:
+        """The gradient of sum(deltas * inputs).
+
+        The bias unit is clamped to the length: the modified backpropagation of section 3.2.
+        """
+        by_wing = sizes.T @ deltas  # (wings, hidden)
+        if self.offsets is not None:
+            batch, deltas = batch.stack(batch.like(self.offsets)), torch.cat([deltas, -by_wing])
+        return {"weights": Outer(batch, deltas), "bias": by_wing[0]}
+
+    def parameters(self) -> dict[str, Tensor]:
+        return {"weights": self.weights, "bias": self.bias}
+
+    def copy(self, device: torch.device | None = None) -> Self:
+        offsets = None if self.offsets is None else self.offsets.to(device)
+        learnt = {name: value.to(device, copy=True) for name, value in self.parameters().items()}
+        return replace(self, weights=learnt["weights"], bias=learnt["bias"], offsets=offsets)

@@ -1,0 +1,53 @@
+"""Labels as the loss of an output layer (section 2.4)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot, softplus
+
+from rsmdist.metrics.classification import IGNORE
+
+
+class SoftmaxTargets:
+    """One class for each row."""
+
+    def __init__(self, labels: Tensor, classes: int, smoothing: float) -> None:
+        self.labels, self.classes, self.smoothing = labels.long(), classes, smoothing
+
+    def prior_logits(self) -> Tensor:
+        return (self.labels.bincount(minlength=self.classes) + 0.5).log().log_softmax(0)
+
+    def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        """The summed cross-entropy of these rows, and its negative gradient by the logits."""
+        wanted = one_hot(self.labels[index], self.classes) * (1 - self.smoothing)
+        wanted += self.smoothing / self.classes
+        log_probabilities = logits.log_softmax(1)
+        return -(wanted * log_probabilities).sum(), wanted - log_probabilities.exp()
+
+
+class SigmoidTargets:
+    """Any number of classes for each row. An ignored label adds nothing to the loss."""
+
+    def __init__(self, labels: Tensor, smoothing: float) -> None:
+        self.known = labels != IGNORE
+        self.wanted = (labels == 1) * (1 - smoothing) + smoothing / 2
+        self.classes = labels.shape[1]
+
+    def prior_logits(self) -> Tensor:
+        return (((self.wanted * self.known).sum(0) + 0.5) / (self.known.sum(0) + 1)).logit()
+
+    def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        """As for a softmax, but the loss is the mean over classes and the gradient of their sum."""
+        wanted, known = self.wanted[index], self.known[index]
+        loss = ((softplus(logits) - wanted * logits) * known).sum()
+        return loss / self.classes, (wanted - logits.sigmoid()) * known
+
+
+Targets = SoftmaxTargets | SigmoidTargets
+
+
+def to_targets(labels: np.ndarray, classes: int, smoothing: float, device: torch.device) -> Targets:
+    values = torch.tensor(labels, device=device)
+    if labels.ndim == 1:
+        return SoftmaxTargets(values, classes, smoothing)
+    return SigmoidTargets(values, smoothing)
