@@ -23,6 +23,10 @@ class DenseBatch:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
     def dense(self) -> Tensor:
         return self.values
 
@@ -33,8 +37,8 @@ class DenseBatch:
     def stack(self, other: Self) -> Self:
         return type(self)(torch.cat([self.values, other.values]))
 
-    def times(self, weights: Tensor) -> Tensor:
-        return matmul(self.values, weights)
+    def times(self, weights: Tensor, *, rough: bool = False) -> Tensor:
+        return matmul(self.values, weights, rough=rough)
 
     def row_sums(self, columns: slice) -> Tensor:
         return self.values[:, columns].sum(1)
@@ -70,7 +74,7 @@ class SparseBatch:
         csr = starts, np.concatenate([columns, below[1]]), np.concatenate([values, below[2]])
         return type(self)(csr, self.width)
 
-    def times(self, weights: Tensor) -> Tensor:
+    def times(self, weights: Tensor, *, rough: bool = False) -> Tensor:
         return torch.from_numpy(sparse_product(self.csr, weights.contiguous().numpy()))
 
     def row_sums(self, columns: slice) -> Tensor:

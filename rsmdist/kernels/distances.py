@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.simd import INTS, add_pair_products, kernel, load, store
+from rsmdist.kernels.integer import GROUP, MAX_WIDTH, dots, empty_panels, empty_rows
+from rsmdist.kernels.simd import INTS, aligned_zeros, kernel
 from rsmdist.kernels.threads import spread
 
 Array = np.ndarray
 
 ROWS = 32  # points that share one pass over the packed centres
-MAX_INTEGER_WIDTH = 16_000  # twice the dot product of two byte vectors must fit in int32
 CHUNK_CELLS = 2**22
 
 
@@ -59,83 +59,82 @@ def plain_distance_histogram(points: Tensor, low: float, high: float, bins: int)
 
 
 def _integer(points: Tensor) -> bool:
-    return points.is_cpu and points.dtype == torch.uint8 and points.shape[1] <= MAX_INTEGER_WIDTH
+    return points.is_cpu and points.dtype == torch.uint8 and points.shape[1] <= MAX_WIDTH
 
 
 @kernel
 def _pack(points: Array) -> tuple[Array, Array]:
-    """Panels of INTS points with their dimensions interleaved in pairs, and the squared norms."""
+    """Panels of the points less 128, and their squared norms; a spare lane's is out of reach."""
     count, width = points.shape
-    packed = np.zeros((-(-count // INTS), (width + 1) // 2, INTS, 2), np.int16)
-    norms = np.zeros(count, np.int32)
+    packed = empty_panels(count, width)
+    norms = np.full(len(packed) * INTS, 2**31 - 1, np.int32)
     for i in range(count):
-        panel, lane, norm = i // INTS, i % INTS, 0
+        panel, lane, norm = packed[i // INTS], i % INTS, 0
         for d in range(width):
-            packed[panel, d >> 1, lane, d & 1] = points[i, d]
+            panel[np.uint64(d) // np.uint64(GROUP), lane, np.uint64(d) % np.uint64(GROUP)] = np.int32(points[i, d]) - 128
+        for d in range(width):
             norm += np.int32(points[i, d]) * np.int32(points[i, d])
         norms[i] = norm
     return packed, norms
 
 
 @kernel
-def _dots(points: Array, packed: Array, out: Array) -> None:
-    """out[i, j] = points[i] . packed point j, for at most ROWS points."""
-    panels, pairs = packed.shape[0], packed.shape[1]
-    width, stride = 2 * pairs, out.shape[1]
-    left, zeros = np.zeros((ROWS, width), np.int16), np.zeros(INTS, np.int32)
+def _fill(rows: Array, points: Array) -> None:
     for i in range(len(points)):
         for d in range(points.shape[1]):
-            left[i, d] = points[i, d]
-    for panel in range(panels):
-        for i in range(0, len(points), 4):
-            a = b = c = e = load(zeros, 0)
-            for pair in range(pairs):
-                here, there = i * width + 2 * pair, (panel * pairs + pair) * 2 * INTS
-                a = add_pair_products(a, left, here, packed, there)
-                b = add_pair_products(b, left, here + width, packed, there)
-                c = add_pair_products(c, left, here + 2 * width, packed, there)
-                e = add_pair_products(e, left, here + 3 * width, packed, there)
-            corner = i * stride + panel * INTS
-            store(out, corner, a)
-            store(out, corner + stride, b)
-            store(out, corner + 2 * stride, c)
-            store(out, corner + 3 * stride, e)
+            rows[i, d] = points[i, d]
 
 
 @kernel
 def _nearest(points: Array, packed: Array, norms: Array, out: Array, start: int, stop: int) -> None:
-    dots = np.empty((ROWS, len(packed) * INTS + 16), np.int32)
+    """Each lane keeps its best panel. The shift by 128 moves all of a point's scores alike."""
+    rows = empty_rows(ROWS, points.shape[1])
+    products, best, where = aligned_zeros(3 * ROWS * INTS).view(np.int32).reshape(3, ROWS, INTS)
     for top in range(start, stop, ROWS):
-        block = points[top : min(top + ROWS, stop)]
-        _dots(block, packed, dots)
-        for i in range(len(block)):  # two plain reductions vectorise; one arg-min would not
-            best = first = np.int32(2**31 - 1)
-            for j in range(len(norms)):
-                dots[i, j] = norms[j] - 2 * dots[i, j]
-                best = min(best, dots[i, j])
-            for j in range(len(norms)):
-                first = min(first, np.int32(j) if dots[i, j] == best else np.int32(2**31 - 1))
-            out[top + i] = first
+        count = min(ROWS, stop - top)
+        _fill(rows, points[top : top + count])
+        best[:] = 2**31 - 1
+        for panel in range(len(packed)):
+            dots(rows, packed[panel], products, 0, INTS)
+            _keep_best(products, norms[panel * INTS : (panel + 1) * INTS], panel * INTS, best, where)
+        for i in range(count):
+            least = 2**63 - 1
+            for j in range(best.shape[1]):
+                least = min(least, (np.int64(best[i, j]) << 32) + where[i, j])
+            out[top + i] = least & (2**32 - 1)
+
+
+@kernel
+def _keep_best(products: Array, norms: Array, first: int, best: Array, where: Array) -> None:
+    for i in range(len(best)):
+        for j in range(len(norms)):
+            score = np.int32(norms[j] - 2 * products[i, j])
+            where[i, j] = np.int32(first + j) if score < best[i, j] else where[i, j]
+            best[i, j] = min(score, best[i, j])
 
 
 @kernel
 def _histogram(
     points: Array, packed: Array, norms: Array, low: float, high: float, bins: int
 ) -> Array:
-    inverse = np.empty(len(norms), np.float32)
-    for i in range(len(norms)):
+    inverse = np.empty(len(points), np.float32)
+    for i in range(len(points)):
         inverse[i] = 1 / np.sqrt(max(norms[i], 1))
-    dots = np.empty((ROWS, len(packed) * INTS + 16), np.int32)
+    rows, stride = empty_rows(ROWS, points.shape[1]), len(norms) + 16
+    products = aligned_zeros(ROWS * stride).view(np.int32).reshape(ROWS, stride)
     cells, counts = np.empty(len(points), np.uint32), np.zeros(bins + 2, np.int64)
     zero, two, last = np.float32(0), np.float32(2), np.float32(bins + 1)
     scale = np.float32(bins / (high - low))
     shift = np.float32(1 - low * bins / (high - low))  # cells 0 and bins + 1 take the rest
     for top in range(0, len(points), ROWS):
-        _dots(points[top : top + ROWS], packed[: -(-(top + ROWS) // INTS)], dots)
+        _fill(rows, points[top : top + ROWS])
+        for panel in range(min(len(packed), -(-(top + ROWS) // INTS))):
+            dots(rows, packed[panel], products, panel * INTS, stride)
         for i in range(top, min(top + ROWS, len(points))):
-            row, twice = dots[i - top], two * inverse[i]
+            row, twice, unshift = products[i - top], two * inverse[i], np.int32(128 * points[i].sum())
             for j in range(i):
-                distance = np.sqrt(max(two - twice * inverse[j] * np.float32(row[j]), zero))
+                dot = np.float32(np.int32(row[j] + unshift))
+                distance = np.sqrt(max(two - twice * inverse[j] * dot, zero))
                 cells[j] = np.int32(min(max(distance * scale + shift, zero), last))
             for j in range(i):
                 counts[cells[j]] += 1

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from rsmdist.kernels.simd import FLOATS, add_scaled, kernel, load, store, zeros
+from rsmdist.kernels.simd import FLOATS, add_scaled, aligned_zeros, kernel, load, prefetch, store, zeros
 from rsmdist.kernels.sparse import Csr
 from rsmdist.kernels.threads import spread
 
 Array = np.ndarray
 
-PANEL_ROWS = 24_576 // (4 * FLOATS)
+PANEL_ROWS = 32_768 // (4 * FLOATS)
 TILE_FROM = 0.08  # the density from which a panel is used often enough to repay packing it
 
 
@@ -50,14 +50,6 @@ def accumulate(
         for k in range(np.uint64(starts[here]), np.uint64(starts[here + np.uint64(1)])):
             sums = add_scaled(sums, values[k], load(panel, offsets[k]))
         store(out, row * stride, sums)
-
-
-@kernel
-def aligned_zeros(size: int) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    memory = np.zeros(size + 16, np.float32)
-    skip = (-np.int64(memory.ctypes.data) % 64) // 4
-    return memory[skip : skip + size]
 
 
 @kernel
@@ -123,22 +115,40 @@ def _tile_transposed(matrix: Csr, width: int, tiles: int, height: int) -> Csr:
 @kernel
 def _streamed(matrix: Csr, dense: Array, out: Array, start: int, stop: int) -> None:
     starts, columns, values = matrix
+    width, last = dense.shape[1], len(columns) - 1
+    whole = width - width % FLOATS
     for row in range(start, stop):
-        for k in range(starts[row], starts[row + 1]):
-            column, value = np.uint64(columns[k]), values[k]
-            for j in range(dense.shape[1]):
-                out[row, j] += value * dense[column, j]
+        for left in range(0, whole, FLOATS):
+            sums = zeros()
+            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(dense, columns[np.uint64(min(np.int64(k) + 6, last))] * width + left)
+                sums = add_scaled(sums, values[k], load(dense, columns[k] * width + left))
+            store(out, row * width + left, sums)
+        if whole < width:
+            rest = out[row, whole:]
+            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                source, value = dense[np.uint64(columns[k]), whole:], values[k]
+                for j in range(len(rest)):
+                    rest[j] += value * source[j]
 
 
 @kernel
 def _packed(tiles: Csr, dense: Array, out: Array, start: int, stop: int) -> None:
-    rows = len(out)
-    panel, sums = aligned_zeros(PANEL_ROWS * FLOATS), aligned_zeros(rows * FLOATS)
-    for left in range(start, stop, FLOATS):
-        for tile, top in enumerate(range(0, len(dense), PANEL_ROWS)):
-            _pack(dense[top : top + PANEL_ROWS], left, panel)
-            accumulate(tiles, tile * rows, rows, panel, sums, FLOATS, tile == 0)
+    (rows, width), columns = out.shape, -(-(stop - start) // FLOATS)
+    panel = aligned_zeros(PANEL_ROWS * FLOATS)
+    sums = aligned_zeros(columns * rows * FLOATS).reshape(columns, -1)
+    share = -(-rows // PANEL_ROWS)
+    for tile, top in enumerate(range(0, len(dense), PANEL_ROWS)):
+        for column in range(columns):
+            _pack(dense[top : top + PANEL_ROWS], start + column * FLOATS, panel)
+            ahead = start + (top + (column + 1) // columns * PANEL_ROWS) * width
+            ahead += (column + 1) % columns * FLOATS
+            for k, row in enumerate(range(0, rows, share)):  # the next panel arrives meanwhile
+                prefetch(dense, ahead + k * width)
+                part, count = sums[column, row * FLOATS :], min(share, rows - row)
+                accumulate(tiles, tile * rows + row, count, panel, part, FLOATS, False)
+    for column in range(columns):
         for row in range(rows):
-            target = out[row, left : left + FLOATS]
+            target = out[row, start + column * FLOATS : start + (column + 1) * FLOATS]
             for j in range(len(target)):
-                target[j] = sums[np.uint64(row * FLOATS + j)]
+                target[j] = sums[column, np.uint64(row * FLOATS + j)]

@@ -1,11 +1,18 @@
 """Exact samplers. The tuned forms hash a counter, so a row's draws do not depend on threads."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from rsmdist.kernels.simd import kernel
+from rsmdist.kernels.lanes import exp_below_zero, first_above, running_sums
+from rsmdist.kernels.simd import aligned_zeros, kernel
 from rsmdist.kernels.threads import spread
+
+Array = np.ndarray
+
+DRAWS = 256  # that walk down the tree together
 
 
 def draw_key(generator: Generator) -> int:
@@ -53,17 +60,11 @@ def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor
     """Counts of `lengths[i]` draws from `softmax(logits[i])`; (rows, words) and (rows,)."""
     if not logits.is_cpu:
         return plain_multinomial(logits, lengths, generator)
-    out = torch.zeros(logits.shape)
-    key, draws = draw_key(generator), lengths.numpy().astype(np.int64)
-
-    def rows(start: int, stop: int) -> None:
-        weights = logits.numpy()[start:stop]
-        with np.errstate(all="ignore"):  # the training loop reports a diverged model
-            weights = weights - weights.max(axis=1, keepdims=True)
-            np.exp(weights, out=weights)
-        _multinomial(weights, draws[start:stop], key + (start << 32), out.numpy()[start:stop])
-
-    spread(rows, len(out), 8, work=60 * out.numel())
+    out, values = torch.empty(logits.shape), logits.contiguous().numpy()
+    task = partial(
+        _multinomial, values, values.max(1), lengths.contiguous().numpy(), draw_key(generator), out.numpy()
+    )
+    spread(task, len(values), 8, work=30 * values.size)
     return out
 
 
@@ -83,31 +84,40 @@ def plain_multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> 
 
 
 @kernel
-def _multinomial(weights: np.ndarray, draws: np.ndarray, key: int, out: np.ndarray) -> None:
-    """Invert the cumulative weights. A guide table makes a draw O(1) on average."""
-    words = weights.shape[1]
-    cumulative = np.empty(words, np.float64)
-    guide = np.empty(words + 1, np.uint32)
-    for row in range(len(weights)):
-        total = 0.0
-        for word in range(words):
-            total += weights[row, word]
-            cumulative[word] = total
-        if not 0 < total < np.inf:
+def _multinomial(
+    logits: Array, peaks: Array, lengths: Array, key: int, out: Array, start: int, stop: int
+) -> None:
+    """Walk down a 16-way tree of running sums. One vector comparison chooses each branch."""
+    words = logits.shape[1]
+    widths = [words]  # of each level, from the leaves up
+    while widths[-1] > 16:
+        widths.append(-(-widths[-1] // 16))
+    starts = np.cumsum(np.array([0] + [-(-width // 16) * 16 for width in widths]))
+    tree, nodes, points = aligned_zeros(starts[-1] + 16), np.empty(DRAWS, np.int64), aligned_zeros(DRAWS)
+    for row in range(start, stop):
+        out[row] = 0
+        if not np.isfinite(peaks[row]):  # the training loop reports a diverged model
             continue
-        # Cell c covers [c, c + 1) / scale; guide[c] counts the words that end before it.
-        cells = max(1, min(words, 2 * draws[row]))
-        scale = cells / total
-        guide[: cells + 1] = 0
-        for word in range(words - 1):
-            guide[np.uint32(min(cumulative[word] * scale + 1, cells))] = word + 1
-        for cell in range(1, cells):
-            guide[cell] = max(guide[cell], guide[cell - 1])
-        for draw in range(draws[row]):
-            bits = np.int64(random_bits(key + (row << 32) + draw) >> np.uint64(12))
-            point = bits * 2.0**-52 * total  # strictly below the total, so the search ends
-            found = np.uint64(guide[np.uint32(min(point * scale, cells - 1))])
-            found += np.uint64(cumulative[found] <= point)  # the usual step, without a branch
-            while cumulative[found] <= point:
-                found += np.uint64(1)
-            out[row, found] += 1
+        peak = peaks[row]
+        for word in range(words):
+            tree[word] = exp_below_zero(logits[row, word] - peak)
+        for level, width in enumerate(widths):
+            tree[starts[level] + width : starts[level + 1]] = 0
+            below, above = starts[level], tree[starts[level + 1] :]
+            for node in range(-(-width // 16)):
+                above[node] = running_sums(tree, below + 16 * node)
+        counter, length = key + (row << 32), int(lengths[row])
+        for done in range(0, length, DRAWS):
+            count = min(DRAWS, length - done)
+            nodes[:count] = 0
+            for level in range(len(widths) - 1, -1, -1):
+                sums, last = tree[starts[level] :], widths[level] - 1
+                for draw in range(count):
+                    points[draw] = uniform(counter + draw)
+                counter += count
+                for draw in range(count):
+                    first = 16 * nodes[draw]
+                    point = points[draw] * sums[np.uint64(first + 15)]
+                    nodes[draw] = min(first + first_above(sums, first, point), last)
+            for draw in range(count):
+                out[row, np.uint64(nodes[draw])] += 1

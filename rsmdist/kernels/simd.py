@@ -1,31 +1,40 @@
 """Wide vectors for Numba, so that a kernel can keep its running sums in registers.
 
-Numba's own vectoriser writes sums back to memory at every step. These are portable LLVM vectors:
-the compiler splits them over whatever registers the CPU has. Offsets count elements of a
-contiguous array, and are not checked.
+Numba's own vectoriser writes sums back to memory at every step. These are LLVM vectors, which the
+compiler splits over whatever registers the CPU has. Offsets count elements of a contiguous array,
+and are not checked.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-_FEATURES = numba.config.CPU_FEATURES or get_host_cpu_features()
-_LANES = 16 if "+avx512bw" in _FEATURES else 8
-FLOATS = 8 * _LANES  # eight registers of sums hide the latency of a multiply-add
-INTS = 2 * _LANES  # two registers for each of four rows
+_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
+AVX512 = "+avx512bw" in _FEATURES
+VNNI = AVX512 and "+avx512vnni" in _FEATURES
+LANES = 16 if AVX512 else 8
+FLOATS = 8 * LANES  # eight registers of sums hide the latency of a multiply-add
+INTS = 64 if AVX512 else 16  # for each of four rows, which together fill half the registers
 
+I32, F32 = ir.IntType(32), ir.FloatType()
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. NaN and the order of sums keep their meaning."""
-    options = {"nogil": True, "cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    compile_ = numba.njit(nogil=True, fastmath={"contract"}, error_model="numpy")
+    compiled = compile_(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # neither the package nor the home folder can be written
+        pass
+    return cast(Function, compiled)
 
 
 class Vector(types.Type):
@@ -41,47 +50,59 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-_FLOATS, _INTS = Vector(types.float32, FLOATS), Vector(types.int32, INTS)
-_I32 = ir.IntType(32)
+FloatSums, IntSums = Vector(types.float32, FLOATS), Vector(types.int32, INTS)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, to: Any) -> Any:
+def pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, to: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), to.as_pointer())
 
 
-def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
+def pick(builder: Any, vector: Any, lanes: Any, other: Any = None) -> Any:
+    """The given lanes of `vector` followed by `other`."""
+    mask = ir.VectorType(I32, len(lanes))(list(lanes))
+    return builder.shuffle_vector(vector, vector if other is None else other, mask)
 
 
-def _splat(builder: Any, value: Any, count: int) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
-    return _pick(builder, single, [0] * count)
+def splat(builder: Any, value: Any, count: int) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
+    return pick(builder, single, [0] * count)
+
+
+def join(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        lanes = range(2 * parts[0].type.count)
+        parts = [pick(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
 @intrinsic
 def zeros(_typing: Any) -> Any:
     """FLOATS zeros."""
-    return _FLOATS(), lambda context, *_: context.get_value_type(_FLOATS)(None)
+    return FloatSums(), lambda context, *_: context.get_value_type(FloatSums)(None)
 
 
 @intrinsic
 def load(_typing: Any, array: Any, offset: Any) -> Any:
-    """FLOATS values of a float32 array, or INTS of an int32 array."""
-    vector = _FLOATS if array.dtype == types.float32 else _INTS
+    """FLOATS values of a float32 array."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, *args, context.get_value_type(vector))
-        return builder.load(pointer, align=4)
+        source = pointer(context, builder, array, args[0], args[1], context.get_value_type(FloatSums))
+        return builder.load(source, align=4)
 
-    return vector(array, types.intp), emit
+    return FloatSums(array, types.intp), emit
 
 
 @intrinsic
 def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, array, args[0], args[1], args[2].type)
-        builder.store(args[2], pointer, align=4)
+        target = pointer(context, builder, array, args[0], args[1], args[2].type)
+        builder.store(args[2], target, align=4)
 
     return types.void(array, types.intp, vector), emit
 
@@ -91,29 +112,28 @@ def add_scaled(_typing: Any, sums: Any, scale: Any, vector: Any) -> Any:
     """sums + scale * vector."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        signature = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        fma = cgutils.get_or_insert_function(
-            builder.module, signature, f"llvm.fmuladd.v{FLOATS}f32"
-        )
-        return builder.call(fma, [_splat(builder, args[1], FLOATS), args[2], args[0]])
+        name, scales = f"llvm.fmuladd.v{FLOATS}f32", splat(builder, args[1], FLOATS)
+        return call(builder, name, args[0].type, scales, args[2], args[0])
 
-    return _FLOATS(_FLOATS, types.float32, _FLOATS), emit
+    return FloatSums(FloatSums, types.float32, FloatSums), emit
 
 
 @intrinsic
-def add_pair_products(_typing: Any, sums: Any, one: Any, i: Any, many: Any, j: Any) -> Any:
-    """sums + the dot products of the int16 pair at `one[i]` with the INTS pairs from `many[j]`.
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache lines of FLOATS values. An address past the array's end is harmless."""
 
-    x86 has a single instruction for this pattern, at twice the rate of float32 multiply-adds.
-    """
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        start = pointer(context, builder, array, args[0], args[1], ir.IntType(8))
+        for line in range(0, 4 * FLOATS, 64):
+            address = builder.gep(start, [I32(line)])
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))
 
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        short, wide = ir.VectorType(ir.IntType(16), 2 * INTS), ir.VectorType(_I32, 2 * INTS)
-        pair = builder.load(_pointer(context, builder, one, args[1], args[2], _I32), align=2)
-        left = builder.bitcast(_splat(builder, pair, INTS), short)
-        right = builder.load(_pointer(context, builder, many, args[3], args[4], short), align=2)
-        products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-        even, odd = (_pick(builder, products, list(range(k, 2 * INTS, 2))) for k in (0, 1))
-        return builder.add(args[0], builder.add(even, odd))
+    return types.void(array, types.intp), emit
 
-    return _INTS(_INTS, one, types.intp, many, types.intp), emit
+
+@kernel
+def aligned_zeros(size: int) -> np.ndarray:
+    """float32 zeros that start on a cache line, so that no vector load straddles two."""
+    memory = np.zeros(size + 16, np.float32)
+    skip = (-np.int64(memory.ctypes.data) % 64) // 4
+    return memory[skip : skip + size]

@@ -1,7 +1,9 @@
 """Loops over compressed sparse rows: `starts` (int64), `columns` (int32), `values` (float32)."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from rsmdist.kernels.lanes import nonzero_bits
 from rsmdist.kernels.random import uniform
 from rsmdist.kernels.simd import kernel
 
@@ -26,18 +28,24 @@ def take_rows(matrix: Csr, rows: Array) -> Csr:
 
 @kernel
 def compress(dense: Array) -> Csr:
-    entries = 0
-    for value in dense.ravel():
-        entries += value != 0
-    starts = np.zeros(len(dense) + 1, np.int64)
-    columns, values = np.empty(entries + 1, np.int32), np.empty(entries + 1, np.float32)
-    end = np.uint64(0)
-    for row in range(len(dense)):
-        for column in range(dense.shape[1]):  # always write, and advance only past a non-zero
-            columns[end], values[end] = column, dense[row, column]
-            end += np.uint64(dense[row, column] != 0)
+    rows, width = dense.shape
+    starts = np.zeros(rows + 1, np.int64)
+    columns, values = np.empty(dense.size, np.int32), np.empty(dense.size, np.float32)
+    end, one = np.uint64(0), np.uint64(1)
+    for row in range(rows):
+        for left in range(0, width, 64):
+            bits = np.uint64(0)
+            if left + 64 <= width:
+                bits = nonzero_bits(dense, row * width + left)
+            else:
+                for k in range(width - left):
+                    bits |= np.uint64(dense[row, left + k] != 0) << np.uint64(k)
+            while bits:
+                column = np.uint64(left) + trailing_zeros(bits)
+                columns[end], values[end] = column, dense[row, column]
+                end, bits = end + one, bits & (bits - one)
         starts[row + 1] = end
-    return starts, columns[:entries], values[:entries]
+    return starts, columns[: starts[-1]], values[: starts[-1]]
 
 
 @kernel

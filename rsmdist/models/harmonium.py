@@ -31,7 +31,8 @@ class Harmonium:
 
     def sample_visible(self, hidden: Tensor, sizes: Tensor, generator: Generator) -> Tensor:
         """Each wing draws from its own distribution; Eqs. 2.96, 3.8 and 3.9."""
-        inputs = self.visible_inputs(hidden, rough=True)
+        from rsmdist.kernels.binary import binary_product
+        inputs = binary_product(hidden, self.hidden_offset, self.layer.weights, self.visible_bias)
         parts = [
             wing.units.sample(inputs[:, wing.columns], size, generator)
             for wing, size in zip(self.layer.wings, sizes.T, strict=True)
@@ -61,7 +62,7 @@ class Harmonium:
     ) -> dict[str, Gradient]:
         """The gradient of F(fantasy) - F(data), given the hidden means of both, summed over rows."""
         deltas = torch.cat([positive - self.hidden_offset, self.hidden_offset - negative])
-        gradients = self.layer.gradients(data.stack(fantasy), sizes.repeat(2, 1), deltas)
+        gradients = self.layer.gradients(data.stack(fantasy), torch.cat([sizes, sizes]), deltas, int(torch.randint(2**60,())))
         return gradients | {"visible_bias": data.column_sums() - fantasy.column_sums()}
 
     def parameters(self) -> dict[str, Tensor]:

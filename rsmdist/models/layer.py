@@ -11,7 +11,8 @@ from torch import Tensor
 from rsmdist.kernels.batch import Batch
 from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.rows import DenseRows, Rows, chunks
-from rsmdist.kernels.update import Gradient, Outer
+from rsmdist.kernels.outer import Outer
+from rsmdist.kernels.update import Gradient
 from rsmdist.models.units import UNITS, HiddenUnits, Units
 
 
@@ -88,15 +89,15 @@ class Layer:
             done += len(batch)
         return DenseRows(out)
 
-    def gradients(self, batch: Batch, sizes: Tensor, deltas: Tensor) -> dict[str, Gradient]:
+    def gradients(
+        self, batch: Batch, sizes: Tensor, deltas: Tensor, noise: int | None = None
+    ) -> dict[str, Gradient]:
         """The gradient of sum(deltas * inputs).
 
         The bias unit is clamped to the length: the modified backpropagation of section 3.2.
         """
         by_wing = sizes.T @ deltas  # (wings, hidden)
-        if self.offsets is not None:
-            batch, deltas = batch.stack(batch.like(self.offsets)), torch.cat([deltas, -by_wing])
-        return {"weights": Outer(batch, deltas), "bias": by_wing[0]}
+        return {"weights": Outer(batch, deltas, self.offsets, -by_wing, noise), "bias": by_wing[0]}
 
     def parameters(self) -> dict[str, Tensor]:
         return {"weights": self.weights, "bias": self.bias}

@@ -19,7 +19,7 @@ class SoftmaxTargets:
 
     def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
         """The summed cross-entropy of these rows, and its negative gradient by the logits."""
-        wanted = one_hot(self.labels[index], self.classes) * (1 - self.smoothing)
+        wanted = one_hot(self.labels[index], self.classes) * (1.0 - self.smoothing)
         wanted += self.smoothing / self.classes
         log_probabilities = logits.log_softmax(1)
         return -(wanted * log_probabilities).sum(), wanted - log_probabilities.exp()
@@ -30,7 +30,7 @@ class SigmoidTargets:
 
     def __init__(self, labels: Tensor, smoothing: float) -> None:
         self.known = labels != IGNORE
-        self.wanted = (labels == 1) * (1 - smoothing) + smoothing / 2
+        self.wanted = (labels == 1) * (1.0 - smoothing) + smoothing / 2
         self.classes = labels.shape[1]
 
     def prior_logits(self) -> Tensor:

@@ -1,0 +1,88 @@
+"""Exact products of unsigned bytes with signed bytes, at two to four times the rate of float32.
+
+The signed side is packed into panels of INTS vectors, with GROUP neighbouring dimensions together.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from rsmdist.kernels.simd import (
+    I32,
+    INTS,
+    VNNI,
+    IntSums,
+    aligned_zeros,
+    call,
+    join,
+    kernel,
+    pick,
+    pointer,
+    splat,
+    store,
+)
+
+Array = np.ndarray
+
+# Without VNNI, x86 multiplies pairs of 16-bit numbers instead.
+GROUP, UNSIGNED, SIGNED = (4, np.uint8, np.int8) if VNNI else (2, np.int16, np.int16)
+MAX_WIDTH = 16_000  # twice the dot product of two byte vectors must fit in int32
+
+
+@intrinsic
+def _no_sums(_typing: Any) -> Any:
+    return IntSums(), lambda context, *_: context.get_value_type(IntSums)(None)
+
+
+@intrinsic
+def _add_products(_typing: Any, sums: Any, one: Any, i: Any, many: Any, j: Any) -> Any:
+    """sums + the dot products of the group at `one[i]` with the INTS groups from `many[j]`."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        group = builder.load(pointer(context, builder, one, args[1], args[2], I32), align=1)
+        right = builder.load(pointer(context, builder, many, args[3], args[4], args[0].type), align=4)
+        whole = args[0], splat(builder, group, INTS), right
+        if VNNI:
+            parts = [[pick(builder, v, range(k, k + 16)) for v in whole] for k in range(0, INTS, 16)]
+            name = "llvm.x86.avx512.vpdpbusd.512"
+            return join(builder, [call(builder, name, part[0].type, *part) for part in parts])
+        short, wide = ir.VectorType(ir.IntType(16), 2 * INTS), ir.VectorType(I32, 2 * INTS)
+        products = builder.mul(*(builder.sext(builder.bitcast(v, short), wide) for v in whole[1:]))
+        even, odd = (pick(builder, products, range(k, 2 * INTS, 2)) for k in (0, 1))
+        return builder.add(args[0], builder.add(even, odd))
+
+    return IntSums(IntSums, one, types.intp, many, types.intp), emit
+
+
+@kernel
+def empty_rows(count: int, width: int) -> Array:
+    """Zeros for the unsigned side, padded as `dots` needs."""
+    return np.zeros((-(-count // 4) * 4, -(-width // GROUP) * GROUP), UNSIGNED)
+
+
+@kernel
+def empty_panels(count: int, width: int) -> Array:
+    """Zeros for the signed side: (panel, group, vector, dimension within the group)."""
+    panels, groups = -(-count // INTS), -(-width // GROUP)
+    return aligned_zeros(panels * groups * INTS).view(SIGNED).reshape(panels, groups, INTS, GROUP)
+
+
+@kernel
+def dots(rows: Array, panel: Array, out: Array, corner: int, stride: int) -> None:
+    """out[corner + i * stride + j] = rows[i] . vector j of the panel."""
+    width = rows.shape[1]
+    for i in range(0, len(rows), 4):
+        a = b = c = d = _no_sums()
+        for group in range(len(panel)):
+            here, there = i * width + group * GROUP, group * GROUP * INTS
+            a = _add_products(a, rows, here, panel, there)
+            b = _add_products(b, rows, here + width, panel, there)
+            c = _add_products(c, rows, here + 2 * width, panel, there)
+            d = _add_products(d, rows, here + 3 * width, panel, there)
+        store(out, corner + i * stride, a)
+        store(out, corner + (i + 1) * stride, b)
+        store(out, corner + (i + 2) * stride, c)
+        store(out, corner + (i + 3) * stride, d)
