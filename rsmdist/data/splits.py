@@ -1,7 +1,7 @@
 """Seeded, stratified splits."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,21 +14,32 @@ def hold_out(
     A row with several classes counts towards its rarest. `groups` are fingerprints: rows that
     share one stay together, and adding a row moves few others.
     """
+    return _draw(labels, seed, groups, lambda size: min(max(1, round(fraction * size)), size - 1), "")
+
+
+def limit_labels(labels: np.ndarray, count: int, seed: int, groups: Sequence[str]) -> np.ndarray:
+    """A mask of at most `count` rows of each class, none a copy of another."""
+    chosen = _draw(labels, seed, groups, lambda _: count, "labelled")
+    return chosen & np.isin(np.arange(len(labels)), np.unique(groups, return_index=True)[1])
+
+
+def _draw(
+    labels: np.ndarray, seed: int, groups: Sequence[str] | None, quota: Callable[[int], int], salt: str
+) -> np.ndarray:
     names = np.arange(len(labels)).astype(str) if groups is None else np.asarray(groups)
     names, first, group_of = np.unique(names, return_index=True, return_inverse=True)
     strata = _strata(labels)[first]
-    lots = [hashlib.sha256(f"{seed}/{name}".encode()).digest()[:8] for name in names]
+    lots = [hashlib.sha256(f"{seed}{salt}/{name}".encode()).digest()[:8] for name in names]
     order = np.lexsort((np.frombuffer(b"".join(lots), ">u8"), strata))
-    held = np.zeros(len(names), bool)
+    chosen = np.zeros(len(names), bool)
     for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        count = min(max(1, round(fraction * len(members))), len(members) - 1)
-        held[members[:count]] = True
-    return held[group_of]
+        chosen[members[: quota(len(members))]] = True
+    return chosen[group_of]
 
 
 def _strata(labels: np.ndarray) -> np.ndarray:
     if labels.ndim == 1:
         return labels.astype(np.int64)
-    present = labels == 1
+    present = np.pad(labels == 1, ((0, 0), (0, 1)))  # a spare column, for data without classes
     rarest = np.where(present, present.sum(0), len(labels) + 1).argmin(1)
     return np.where(present.any(1), rarest, -1)

@@ -1,4 +1,7 @@
-"""Damping of repeated words, before a model sees the counts."""
+"""Damping and weighting of counts, before a model sees them."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -6,9 +9,62 @@ import scipy.sparse as sp
 _DAMPING = {"raw": np.asarray, "log": np.log1p, "sqrt": np.sqrt}
 
 
-def scale_counts(counts: np.ndarray | sp.csr_array, scaling: str) -> sp.csr_array:
-    """Whole numbers again, as the models draw that many words. A word that occurs stays present."""
-    out = sp.csr_array(counts, dtype=np.float32, copy=True)
-    out.sum_duplicates()
-    out.data = np.rint(_DAMPING[scaling](out.data))
+def as_counts(matrix: np.ndarray | sp.sparray | sp.spmatrix) -> sp.csr_array:
+    """float32 CSR with sorted columns. It may share memory with `matrix`, so do not write to it."""
+    out = sp.csr_array(matrix, dtype=np.float32)
+    if not out.has_canonical_format or not out.data.all():
+        out = out.copy()
+        out.sum_duplicates()
+        out.eliminate_zeros()
     return out
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    data = values.astype(np.float32, copy=False)
+    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def scale_counts(counts: sp.csr_array, scaling: str, length: int | None = None) -> sp.csr_array:
+    """Damp repeated words, and perhaps give every row one length.
+
+    Whole numbers stay whole, as the models draw that many words.
+    """
+    if scaling == "raw" and length is None:
+        return counts
+    damped = _DAMPING[scaling](counts.data)
+    if length is not None:
+        return rescale(with_values(counts, damped), np.full(counts.shape[0], length))
+    return with_values(counts, np.where(counts.data == np.rint(counts.data), np.rint(damped), damped))
+
+
+def rescale(counts: sp.csr_array, lengths: np.ndarray) -> sp.csr_array:
+    """Whole counts in the same proportions that sum to `lengths`. An empty row stays empty."""
+    values = np.empty(counts.nnz, np.float32)
+    for start, stop, length in zip(counts.indptr[:-1], counts.indptr[1:], lengths, strict=True):
+        if stop > start:  # rounding the running sum keeps the total, and favours no column
+            running = counts.data[start:stop].cumsum(dtype=np.float64)
+            running = np.rint(running * (length / running[-1]))
+            values[start], values[start + 1 : stop] = running[0], running[1:] - running[:-1]
+    return as_counts(with_values(counts, values))
+
+
+@dataclass
+class Weighting:
+    """Rows of unit length for the baselines: `tf`, sublinear `tf-idf` (Eq. 3.5) or `hellinger`."""
+
+    scheme: str
+    idf: np.ndarray
+
+    @classmethod
+    def learn(cls, counts: sp.csr_array, scheme: str) -> Self:
+        documents = np.bincount(counts.indices, minlength=counts.shape[1])
+        return cls(scheme, (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32))
+
+    def apply(self, counts: sp.csr_array) -> sp.csr_array:
+        values = counts.data
+        if self.scheme == "tf-idf":
+            values = np.where(values < 1, values, 1 + np.log(values)) * self.idf[counts.indices]
+        elif self.scheme == "hellinger":
+            values = np.sqrt(values)
+        norms = np.sqrt(with_values(counts, values**2).sum(1))
+        return with_values(counts, values / np.repeat(norms, np.diff(counts.indptr)))

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from rsmdist.kernels.simd import F32, I32, call, kernel, pick, pointer, splat
+from rsmdist.kernels.simd import F32, FLOATS, I32, add_scaled, call, kernel, load, pick, pointer, splat, total, zeros
 
 _SIXTEEN = ir.VectorType(F32, 16)
 
@@ -97,3 +97,12 @@ def exp_below_zero(x: np.float32) -> np.float32:
     for coefficient in (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = series * r + np.float32(coefficient)
     return _times_power_of_two(series, n) if x > np.float32(-80) else np.float32(0)
+
+
+@kernel
+def sum_of(values: np.ndarray) -> np.float32:
+    """The sum of a multiple of FLOATS values."""
+    sums = zeros()
+    for start in range(0, len(values), FLOATS):
+        sums = add_scaled(sums, np.float32(1), load(values, start))
+    return total(sums)

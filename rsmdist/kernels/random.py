@@ -12,6 +12,7 @@ from rsmdist.kernels.threads import spread
 
 Array = np.ndarray
 
+MAX_POISSON_RATE = 1e6
 DRAWS = 256  # that walk down the tree together
 
 
@@ -56,6 +57,11 @@ def _bernoulli(probabilities: np.ndarray, key: int, out: np.ndarray) -> None:
         out[i] = uniform(key + i) < probabilities[i]
 
 
+def poisson(rates: Tensor, generator: Generator) -> Tensor:
+    """Row lengths. The bound keeps a diverging model quick, until the training loop reports it."""
+    return torch.poisson(rates.nan_to_num(0.0).clamp(0, MAX_POISSON_RATE), generator)
+
+
 def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor:
     """Counts of `lengths[i]` draws from `softmax(logits[i])`; (rows, words) and (rows,)."""
     if not logits.is_cpu:
@@ -75,7 +81,7 @@ def plain_multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> 
     masses = [torch.nn.functional.pad(logits.softmax(1), (0, padding))]
     while masses[-1].shape[1] > 1:
         masses.append(masses[-1].view(rows, -1, 2).sum(2))
-    counts, parents = lengths[:, None].float(), masses.pop()
+    counts, parents = lengths[:, None].float().round(), masses.pop()
     for children in reversed(masses):
         share = (children[:, ::2] / parents).nan_to_num(0.0).clamp(0, 1)
         left = torch.binomial(counts, share, generator=generator)
@@ -106,7 +112,7 @@ def _multinomial(
             below, above = starts[level], tree[starts[level + 1] :]
             for node in range(-(-width // 16)):
                 above[node] = running_sums(tree, below + 16 * node)
-        counter, length = key + (row << 32), int(lengths[row])
+        counter, length = key + (row << 32), int(np.rint(lengths[row]))
         for done in range(0, length, DRAWS):
             count = min(DRAWS, length - done)
             nodes[:count] = 0

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Generator, Tensor
 
+from rsmdist.errors import InputError
 from rsmdist.kernels import sparse
 from rsmdist.kernels.batch import Batch, DenseBatch, SparseBatch
 
@@ -38,7 +39,9 @@ class SparseRows:
 
     def __init__(self, matrix: sp.csr_array, expand: bool = False) -> None:
         self.shape, self.device, self.expand = matrix.shape, torch.device("cpu"), expand
-        self.csr = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
+        columns, values = matrix.indices.astype(np.int32, copy=False).view(), matrix.data.view()
+        columns.flags.writeable = values.flags.writeable = False  # as in Ray's shared memory
+        self.csr = matrix.indptr.astype(np.int64), columns, values
 
     def take(self, index: Tensor) -> Batch:
         batch = SparseBatch(sparse.take_rows(self.csr, index.numpy()), self.shape[1])
@@ -72,9 +75,10 @@ def to_rows(matrix: Matrix, device: torch.device) -> Rows:
     cells = matrix.shape[0] * matrix.shape[1]
     if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) >= SPARSE_BELOW * cells:
         return DenseRows(torch.tensor(np.ascontiguousarray(matrix, np.float32), device=device))
-    csr = sp.csr_array(matrix, dtype=np.float32, copy=True)
-    csr.sum_duplicates()
-    csr.eliminate_zeros()
+    csr = sp.csr_array(matrix, dtype=np.float32)
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
     if device.type != "cpu":
         return DeviceRows(csr, device)
     return SparseRows(csr, expand=csr.nnz >= SPARSE_BELOW * cells)
@@ -90,3 +94,13 @@ def chunks(rows: Rows) -> Iterator[Batch]:
 def shuffled(rows: Rows, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
     """One epoch's batches of row numbers."""
     return torch.randperm(rows.shape[0], device=rows.device, generator=generator).split(batch_size)
+
+
+def device_named(name: str) -> torch.device:
+    """`auto` is the GPU, if there is one."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device must be auto, cpu or an available GPU, not {name!r}.") from error

@@ -119,6 +119,28 @@ def add_scaled(_typing: Any, sums: Any, scale: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_product(_typing: Any, sums: Any, left: Any, right: Any) -> Any:
+    """sums + left * right."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return call(builder, f"llvm.fmuladd.v{FLOATS}f32", args[0].type, args[1], args[2], args[0])
+
+    return FloatSums(FloatSums, FloatSums, FloatSums), emit
+
+
+@intrinsic
+def total(_typing: Any, sums: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector = args[0]
+        while half := vector.type.count // 2:
+            halves = (pick(builder, vector, range(k, k + half)) for k in (0, half))
+            vector = builder.fadd(*halves)
+        return builder.extract_element(vector, I32(0))
+
+    return types.float32(FloatSums), emit
+
+
+@intrinsic
 def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     """Ask for the cache lines of FLOATS values. An address past the array's end is harmless."""
 

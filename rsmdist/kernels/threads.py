@@ -16,17 +16,18 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 # Waking a thread takes about as long as this many multiply-adds.
-WORK_PER_THREAD = 4_000_000
+WORK_PER_THREAD = 8_000_000
 
 _lock = threading.Lock()
 _users = 0
 _threads = 1
+_torch_threads = 1
 _restore_blas: Callable[[], None]
 
 
 @cache
 def _pool(_process: int) -> ThreadPoolExecutor:  # keyed by process, as a fork inherits no threads
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="rsmdist-kernel")
+    return ThreadPoolExecutor(os.cpu_count(), "rsmdist-kernel", torch.set_num_threads, (1,))
 
 
 @cache
@@ -35,12 +36,13 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def own_threads() -> Iterator[None]:
-    """Hand PyTorch's threads to `spread` for a while. Also a decorator; uses may overlap."""
-    global _users, _threads, _restore_blas
+def own_threads(count: int | None = None) -> Iterator[None]:
+    """Hand PyTorch's threads, or `count`, to `spread` for a while. Also a decorator; uses may overlap."""
+    global _users, _threads, _torch_threads, _restore_blas
     with _lock:
         if _users == 0:
-            _threads = torch.get_num_threads()
+            _torch_threads = torch.get_num_threads()
+            _threads = count or _torch_threads
             _restore_blas = _blas().limit(limits=1).restore_original_limits
             torch.set_num_threads(1)
         _users += 1
@@ -51,8 +53,14 @@ def own_threads() -> Iterator[None]:
             _users -= 1
             if _users == 0:
                 _restore_blas()
-                torch.set_num_threads(_threads)
+                torch.set_num_threads(_torch_threads)
                 _threads = 1
+
+
+def set_threads(count: int) -> None:
+    """Change the number of threads in the middle of `own_threads`."""
+    global _threads
+    _threads = count
 
 
 def spread(task: Callable[[int, int], object], size: int, block: int, work: float) -> None:
@@ -61,7 +69,10 @@ def spread(task: Callable[[int, int], object], size: int, block: int, work: floa
     `work` estimates the total in multiply-adds. Tasks release the GIL and write disjoint outputs.
     """
     blocks = -(-size // block)
-    threads = max(1, min(_threads, blocks, int(work // WORK_PER_THREAD)))
+    threads = min(_threads, blocks, int(work // WORK_PER_THREAD))
+    if threads <= 1:
+        task(0, size)
+        return
     cuts = [min(size, blocks * i // threads * block) for i in range(threads + 1)]
     others = [_pool(os.getpid()).submit(task, cuts[i], cuts[i + 1]) for i in range(1, threads)]
     try:

@@ -34,10 +34,10 @@ class Step(NamedTuple):
     parameter += rate * first / (sqrt(second) + floor)  # Adam; `rate` holds its corrections
     """
 
-    rate: float
+    rate: float | Tensor
     momentum: float
     memory: float = 0.0
-    floor: float = 0.0
+    floor: float | Tensor = 0.0
     decay: float = 0.0
 
 
@@ -72,10 +72,10 @@ def plain_update(parameter: Tensor, moments: Tensor, gradient: Gradient, step: S
     dense = torch.add(dense, parameter, alpha=-step.decay)
     first = moments[0].mul_(step.momentum).add_(dense)
     if not step.memory:
-        parameter.add_(first, alpha=step.rate)
+        parameter.add_(first * step.rate)
     else:
         second = moments[1].mul_(step.memory).addcmul_(dense, dense)
-        parameter.addcdiv_(first, second.sqrt().add_(step.floor), value=step.rate)
+        parameter.addcdiv_(first, second.sqrt().add_(step.floor).div_(step.rate))
 
 
 @kernel

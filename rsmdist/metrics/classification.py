@@ -3,24 +3,29 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rsmdist.data.labels import IGNORE, check_label_matrix, label_matrix
 from rsmdist.errors import InputError
 
-IGNORE = -1  # in a label matrix, beside 1 (present) and 0 (absent)
 
 
-def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
-    """The 11-point interpolated AP of one class; NaN if no row has it.
+def ranking(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One class's distinct scores from the top, with the hits and the rows down to each.
 
     Tied scores form one threshold, so the order of the rows does not matter.
     """
     known = labels != IGNORE
     order = np.argsort(-scores[known])
     ranked, hits = scores[known][order], np.cumsum(labels[known][order] == 1)
-    if not len(hits) or not hits[-1]:
+    ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
+    return ranked[ends], hits[ends], ends + 1
+
+
+def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
+    """The 11-point interpolated AP of one class; NaN if no row has it."""
+    if not (labels == 1).any():
         return float("nan")
-    thresholds = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-    hits = hits[thresholds]
-    best_from_here = np.maximum.accumulate((hits / (thresholds + 1))[::-1])[::-1]
+    _, hits, taken = ranking(labels, scores)
+    best_from_here = np.maximum.accumulate((hits / taken)[::-1])[::-1]
     reached = np.searchsorted(10 * hits, np.arange(11) * hits[-1])  # recall >= k / 10, in integers
     return float(best_from_here[reached].mean())
 
@@ -33,7 +38,7 @@ def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray
     elif truth.ndim == 1:
         if not np.isin(truth, np.arange(ranks.shape[1])).all():
             raise InputError(f"Labels must be column numbers from 0 to {ranks.shape[1] - 1}.")
-        truth = truth[:, None] == np.arange(ranks.shape[1])
+        truth = label_matrix(truth, ranks.shape[1])
     if truth.shape != ranks.shape:
         raise InputError(f"Labels have shape {truth.shape}, but scores have {ranks.shape}.")
     check_label_matrix(truth)
@@ -58,17 +63,27 @@ def accuracy(labels: np.ndarray, scores: np.ndarray) -> float:
     return float((scores.argmax(1) == labels).mean())
 
 
-def check_label_matrix(labels: np.ndarray) -> None:
-    if not np.isin(labels, (IGNORE, 0, 1)).all():
-        raise InputError("A label matrix may hold only 1 (present), 0 (absent) and -1 (ignored).")
-    if (labels == IGNORE).any() and not (labels == 0).any():
-        raise InputError(
-            "The label matrix holds -1 but no 0. Here -1 means ignored: write 0 for absent."
-        )
+def confusion_matrix(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Rows are true classes, and columns predicted ones."""
+    classes = scores.shape[1]
+    cells = labels.astype(np.int64) * classes + scores.argmax(1)
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
-OBJECTIVES = {"accuracy": accuracy, "map": mean_average_precision}
+def macro_f1(confusion: np.ndarray) -> float:
+    """The mean F1 of the classes that occur or are predicted."""
+    sizes = confusion.sum(0) + confusion.sum(1)
+    return float((2 * confusion.diagonal()[sizes > 0] / sizes[sizes > 0]).mean())
 
 
-def default_objective(labels: np.ndarray) -> str:
-    return "accuracy" if labels.ndim == 1 else "map"
+def best_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each class, the score above which F1 is highest; 0 if no row has the class."""
+    out = np.zeros(scores.shape[1], np.float32)
+    for i, (truth, values) in enumerate(zip(labels.T, scores.T, strict=True)):
+        if (truth == 1).any():
+            cuts, hits, taken = ranking(truth, values)
+            best = np.argmax(hits / (taken + hits[-1]))
+            out[i] = (cuts[best] + cuts[best + 1]) / 2 if best + 1 < len(cuts) else cuts[best] - 1
+    return out
+
+

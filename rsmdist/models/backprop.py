@@ -1,11 +1,9 @@
-"""Supervised training: the output layer alone, then the modified backpropagation of section 3.2."""
+"""The modified backpropagation of section 3.2."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -15,21 +13,11 @@ from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.rows import Rows, shuffled
 from rsmdist.kernels.threads import own_threads
 from rsmdist.kernels.update import Gradient
-from rsmdist.models.layer import Layer, lay_out, visible_means
-from rsmdist.models.network import Network
+from rsmdist.models.layer import Layer, visible_means
 from rsmdist.models.optimizer import Optimizer, diverged
 from rsmdist.models.settings import Finetuning
-from rsmdist.models.targets import Targets, to_targets
-from rsmdist.models.units import Bernoulli
-from rsmdist.seeds import stream
-
-
-@dataclass
-class Finetuned:
-    network: Network
-    epoch: int = 0  # of backpropagation; 0 is the network before any
-    losses: list[float] = field(default_factory=list)  # from epoch 1
-    scores: list[float] = field(default_factory=list)  # the judge's, from epoch 0
+from rsmdist.models.targets import Targets
+from rsmdist.records import Record, prefixed, section
 
 
 def backpropagate(
@@ -43,20 +31,22 @@ def backpropagate(
     if settings.input_dropout:
         batch = batch.dropout(settings.input_dropout, generator)
     passes, slopes = [], []
-    for layer in layers:
+    for depth, layer in enumerate(layers, 1):
         sizes = layer.sizes(batch)
         passes.append((layer, batch, sizes))
         inputs = layer.inputs(batch, layer.baseline(sizes))
-        if layer is not layers[-1]:
-            hidden = layer.mean(inputs)
-            slope = layer.units.slope(hidden)
-            if settings.hidden_dropout:
-                mask = DenseBatch(torch.ones_like(hidden)).dropout(
-                    settings.hidden_dropout, generator
-                )
-                hidden, slope = hidden * mask.values, slope * mask.values
-            batch = DenseBatch(hidden)
-            slopes.append(slope)
+        if depth == len(layers):
+            break
+        if settings.code_noise and 2 * depth == len(layers):  # only binary codes get through noise
+            noise = torch.randn(inputs.shape, device=inputs.device, generator=generator)
+            inputs.add_(noise, alpha=settings.code_noise)
+        hidden = layer.mean(inputs)
+        slope = layer.units.slope(hidden)
+        if settings.hidden_dropout:
+            mask = DenseBatch(torch.ones_like(hidden)).dropout(settings.hidden_dropout, generator)
+            hidden, slope = hidden.mul_(mask.values), slope.mul_(mask.values)
+        batch = DenseBatch(hidden)
+        slopes.append(slope)
     value, deltas = loss(inputs)
     gradients = []
     for layer, batch, sizes in reversed(passes):
@@ -66,94 +56,56 @@ def backpropagate(
     return value, gradients[::-1]
 
 
-@own_threads()
-def finetune(
-    pretrained: Sequence[Layer],
-    rows: Rows,
-    labels: np.ndarray,
-    classes: int,
-    settings: Finetuning,
-    seed: int,
-    judge: Callable[[Network], float] | None = None,
-    stop_after: int | None = None,
-    on_epoch: Callable[[], None] = lambda: None,
-) -> Finetuned:
-    """Put an output layer on copies of `pretrained`, and train the whole.
+class Descent:
+    """Trains `layers` in place, an epoch at a time."""
 
-    With a `judge`, the epoch that it scores highest is kept (early stopping). `stop_after` ends
-    the same schedule at an epoch that was chosen before.
-    """
-    generator = Generator(rows.device).manual_seed(stream(seed, "fine-tuning"))
-    targets = to_targets(labels, classes, settings.label_smoothing, rows.device)
-    output = _train_output(pretrained, rows, targets, settings, generator)
-    network = Network([*(layer.copy() for layer in pretrained), output])
-    result = Finetuned(network.copy() if judge else network)
-    if judge:
-        result.scores.append(judge(network))
-    epochs = _descend(network.layers, rows, targets, settings, generator, "Fine-tuning")
-    last = settings.epochs if stop_after is None else stop_after
-    for epoch, loss in zip(range(1, last + 1), epochs, strict=False):
-        result.losses.append(loss)
-        if judge is None:
-            result.epoch = epoch
-        else:
-            result.scores.append(judge(network))
-            if result.scores[-1] >= result.scores[result.epoch]:
-                result.network, result.epoch = network.copy(), epoch
-        on_epoch()
-    return result
+    @own_threads()
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        rows: Rows,
+        targets: Targets,
+        settings: Finetuning,
+        generator: Generator,
+        phase: str,
+    ) -> None:
+        self.layers, self.rows, self.targets = layers, rows, targets
+        self.settings, self.generator, self.phase = settings, generator, phase
+        means, sizes = visible_means(layers[0].wings, rows)
+        self.rate = settings.rate(float((sizes @ means).abs().sum()))
+        bias_units = [float(layers[0].bias_unit(sizes[None]))] + [1.0] * (len(layers) - 1)
+        self.optimizers = [
+            Optimizer(layer.parameters(), settings, unit)
+            for layer, unit in zip(layers, bias_units, strict=True)
+        ]
+        self.losses: list[float] = []
 
-
-def _train_output(
-    below: Sequence[Layer], rows: Rows, targets: Targets, settings: Finetuning, generator: Generator
-) -> Layer:
-    for layer in below:
-        rows = layer.transform(rows)
-    wings = lay_out([(below[-1].units.name, rows.shape[1])])
-    weights = torch.zeros(rows.shape[1], targets.classes, device=rows.device)
-    output = Layer(wings, Bernoulli(), weights, weights.new_zeros(targets.classes))
-    if settings.centred:
-        output.bias, output.offsets = targets.prior_logits(), visible_means(wings, rows)[0]
-    alone = replace(
-        settings,
-        epochs=settings.output_epochs,
-        learning_rate=settings.output_learning_rate,
-        input_dropout=settings.hidden_dropout,
-    )
-    for _ in _descend([output], rows, targets, alone, generator, "The output layer's training"):
-        pass
-    return output
-
-
-def _descend(
-    layers: Sequence[Layer],
-    rows: Rows,
-    targets: Targets,
-    settings: Finetuning,
-    generator: Generator,
-    phase: str,
-) -> Iterator[float]:
-    """Train in place, and yield each epoch's mean loss."""
-    lengths = [float(visible_means(layers[0].wings, rows)[1][0])] + [1.0] * (len(layers) - 1)
-    optimizers = [
-        Optimizer(layer.parameters(), settings, length)
-        for layer, length in zip(layers, lengths, strict=True)
-    ]
-    steps = settings.epochs * math.ceil(rows.shape[0] / settings.batch_size)
-    guessing = math.log(max(2, targets.classes))
-    for epoch in range(1, settings.epochs + 1):
-        total = torch.zeros((), device=rows.device)
-        for index in shuffled(rows, settings.batch_size, generator):
-            rate = settings.learning_rate
+    @own_threads()
+    def epoch(self) -> None:
+        settings, total = self.settings, torch.zeros((), device=self.rows.device)
+        batches = shuffled(self.rows, settings.batch_size, self.generator)
+        for step, index in enumerate(batches):
+            rate, progress = self.rate, (len(self.losses) + step / len(batches)) / settings.epochs
             if settings.cosine_decay:
-                rate *= (1 + math.cos(math.pi * optimizers[0].steps / steps)) / 2
-            loss = partial(targets.loss, index=index)
-            value, gradients = backpropagate(layers, rows.take(index), loss, settings, generator)
-            for optimizer, gradient in zip(optimizers, gradients, strict=True):
-                optimizer.ascend(gradient, rate)
+                rate *= (1 + math.cos(math.pi * progress)) / 2
+            batch, loss = self.rows.take(index), partial(self.targets.loss, index=index)
+            value, gradients = backpropagate(self.layers, batch, loss, settings, self.generator)
+            for optimizer, gradient in zip(self.optimizers, gradients, strict=True):
+                optimizer.ascend(gradient, rate, settings.momentum)
             total += value
-        mean_loss = float(total) / rows.shape[0]
-        finite = all(layer.weights.sum().isfinite() for layer in layers)
-        if diverged([guessing, mean_loss]) or not finite:
-            raise DivergedError.at(phase, epoch, settings.learning_rate)
-        yield mean_loss
+        self.losses.append(float(total) / self.rows.shape[0])
+        guessing = math.log(max(2, self.targets.classes))
+        finite = all(layer.weights.sum().isfinite() for layer in self.layers)
+        if diverged([guessing, self.losses[-1]]) or not finite:
+            raise DivergedError.at(self.phase, len(self.losses), self.rate)
+
+    def state(self) -> Record:
+        state: Record = {"losses": list(self.losses)}
+        for i, optimizer in enumerate(self.optimizers):
+            state |= prefixed(i, optimizer.state())
+        return state
+
+    def restore(self, state: Record) -> None:
+        self.losses = list(state["losses"])
+        for i, optimizer in enumerate(self.optimizers):
+            optimizer.restore(section(i, state))

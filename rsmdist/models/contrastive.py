@@ -1,44 +1,82 @@
 """Contrastive divergence (section 2.7.1): the one training loop of every harmonium."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from rsmdist.errors import DivergedError
+from rsmdist.kernels import graphs
 from rsmdist.kernels.batch import Batch
+from rsmdist.kernels.generators import generator_for, generator_state, restore_generator
+from rsmdist.kernels.random import draw_key
 from rsmdist.kernels.rows import Rows, shuffled
 from rsmdist.kernels.threads import own_threads
 from rsmdist.kernels.update import Gradient
 from rsmdist.models.harmonium import Harmonium
-from rsmdist.models.layer import Layer, lay_out, visible_means
+from rsmdist.models.layer import Layer, Wing, lay_out, visible_means
 from rsmdist.models.optimizer import Optimizer, diverged
 from rsmdist.models.settings import Pretraining
-from rsmdist.models.units import Bernoulli
-from rsmdist.seeds import stream
+from rsmdist.models.units import Binomial, hidden_units_named
+from rsmdist.records import Record
 
+# Centring on a low activity keeps the hidden units sparse, which makes better features.
+ACTIVITY, RESTING_INPUT = 0.25, -2.5
 PROBE_ROWS = 128  # the training curve is measured on this many fixed rows
 
 
 def cd_gradients(
-    model: Harmonium, data: Batch, settings: Pretraining, generator: Generator
+    model: Harmonium,
+    data: Batch,
+    settings: Pretraining,
+    generator: Generator,
+    chains: Tensor | None = None,
 ) -> dict[str, Gradient]:
-    """The CD-k estimate of the log-likelihood's gradient."""
+    """The CD-k estimate of the log-likelihood's gradient.
+
+    For persistent CD, `chains` holds hidden inputs to start from, and is advanced in place.
+    """
     layer = model.layer
     sizes = layer.sizes(data)  # (batch, wings); a reconstruction keeps them
     baseline = layer.baseline(sizes)
-    fantasy, inputs = data, layer.inputs(data, baseline)
+    fantasy, inputs = data, layer.inputs(data, baseline, rough=True)
     positive = layer.mean(inputs)
+    if settings.sparsity_cost:  # the lecture's cost * sum_j (target - mean activity of j)^2
+        pull = 2 * settings.sparsity_cost * (settings.sparsity_target - positive.mean(0))
+        positive = positive + pull * layer.units.slope(positive)
+    if chains is not None:  # the model depends on the length, so each chain keeps its rank by it
+        ranks = sizes[:, 0].argsort(stable=True).argsort() * len(chains) // len(sizes)
+        inputs = chains[ranks]
     for _ in range(settings.cd_steps):
         hidden = model.sample_hidden(inputs, generator)
         fantasy = data.like(model.sample_visible(hidden, sizes, generator))
-        inputs = layer.inputs(fantasy, baseline)
+        inputs = layer.inputs(fantasy, baseline, rough=True)
+    if chains is not None:
+        chains[ranks] = inputs
     negative = layer.mean(inputs)
-    gradients = model.contrast(data, positive, fantasy, negative, sizes)
+    noise = draw_key(generator) if inputs.is_cpu else None
+    gradients = model.contrast(data, positive, fantasy, negative, sizes, noise)
     if not settings.length_in_bias_step:
         gradients["bias"] = (positive - negative).sum(0)
     return gradients
+
+
+def initial_model(
+    wings: tuple[Wing, ...], means: Tensor, sizes: Tensor, settings: Pretraining, generator: Generator
+) -> Harmonium:
+    def noise(*shape: int) -> Tensor:
+        return settings.initial_scale * torch.randn(shape, device=means.device, generator=generator)
+
+    units, weights = hidden_units_named(settings.units), noise(means.shape[1], settings.hidden)
+    if not settings.centred:
+        return Harmonium(Layer(wings, units, weights, noise(settings.hidden)), noise(len(weights)))
+    layer = Layer(wings, units, weights, weights.new_zeros(settings.hidden), means)
+    bias = torch.cat([wing.units.bias_for(means[i, wing.columns]) for i, wing in enumerate(wings)])
+    if not isinstance(units, Binomial):
+        return Harmonium(layer, bias)
+    layer.bias += RESTING_INPUT / layer.bias_unit(sizes[None]).clamp(min=1)
+    return Harmonium(layer, bias, hidden_offset=ACTIVITY * units.levels)
 
 
 class Pretrainer:
@@ -54,60 +92,50 @@ class Pretrainer:
         depth: int = 0,
     ) -> None:
         self.rows, self.settings = rows, settings
-        self.generator = Generator(rows.device).manual_seed(stream(seed, f"layer {depth}"))
-        layout = lay_out(wings)
-        means, sizes = visible_means(layout, rows)
-        weights = self._noise(rows.shape[1], settings.hidden)
-        if settings.centred:
-            layer = Layer(layout, Bernoulli(), weights, weights.new_zeros(settings.hidden), means)
-            bias = torch.cat([w.units.bias_for(means[i, w.columns]) for i, w in enumerate(layout)])
-            self.model = Harmonium(layer, bias, hidden_offset=0.5)
-        else:
-            layer = Layer(layout, Bernoulli(), weights, self._noise(settings.hidden))
-            self.model = Harmonium(layer, self._noise(rows.shape[1]))
-        self.rate = settings.rate(float(sizes.sum()))
-        self.optimizer = Optimizer(
-            self.model.parameters(), settings, float(sizes[0]), settings.weight_decay
-        )
+        self.generator = generator_for(seed, f"layer {depth}", rows.device)
+        means, sizes = visible_means(layout := lay_out(wings), rows)
+        self.model = initial_model(layout, means, sizes, settings, self.generator)
+        self.rate = settings.rate(float((sizes @ means).abs().sum()), wings[0][0])
+        bias_unit = float(self.model.layer.bias_unit(sizes[None]))
+        self.optimizer = Optimizer(self.model.parameters(), settings, bias_unit)
+        self.chains = None
+        if settings.persistent:
+            self.chains = means.new_zeros(min(settings.batch_size, rows.shape[0]), settings.hidden)
         stride = -(-rows.shape[0] // PROBE_ROWS)
         self._probe = rows.take(torch.arange(0, rows.shape[0], stride, device=rows.device))
+        self._replayed: dict[float, Callable[[Tensor], None]] = {}
         self.losses = [float(self.model.reconstruction_loss(self._probe))]  # from epoch 0
 
     @property
     def epochs_done(self) -> int:
         return len(self.losses) - 1
 
+    def step(self, index: Tensor, momentum: float) -> None:
+        batch = self.rows.take(index)
+        gradients = cd_gradients(self.model, batch, self.settings, self.generator, self.chains)
+        self.optimizer.ascend(gradients, self.rate, momentum)
+
     @own_threads()
     def epoch(self) -> None:
+        momentum = self.settings.momentum_in(self.epochs_done)
+        step: Callable[[Tensor], None] = partial(self.step, momentum=momentum)
+        if graphs.wanted(self.rows.device):
+            step = self._replayed.setdefault(momentum, graphs.Replayed(step, self.generator))
         for index in shuffled(self.rows, self.settings.batch_size, self.generator):
-            batch = self.rows.take(index)
-            gradients = cd_gradients(self.model, batch, self.settings, self.generator)
-            self.optimizer.ascend(gradients, self.rate)
+            step(index)
         self.losses.append(float(self.model.reconstruction_loss(self._probe)))
         if diverged(self.losses):
             raise DivergedError.at("Pre-training", self.epochs_done, self.rate)
 
-    def state(self) -> dict[str, np.ndarray]:
-        arrays = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
-        return arrays | {
-            "losses": np.array(self.losses),
-            "steps": np.array([self.optimizer.steps]),
-            f"generator.{self.rows.device.type}": self.generator.get_state().numpy(),
-        }
+    def state(self) -> Record:
+        state = self.model.state() | self.optimizer.state() | generator_state(self.generator)
+        if self.chains is not None:
+            state["chains"] = self.chains.cpu().numpy()
+        return state | {"losses": list(self.losses), "rate": self.rate}
 
-    def restore(self, state: dict[str, np.ndarray]) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(state[name]))
-        self.losses, self.optimizer.steps = state["losses"].tolist(), int(state["steps"][0])
-        if (name := f"generator.{self.rows.device.type}") in state:
-            self.generator.set_state(torch.tensor(state[name]))
-        else:  # saved on another kind of device, whose generator has another algorithm
-            self.generator.manual_seed(stream(self.generator.initial_seed(), str(self.epochs_done)))
-
-    def _tensors(self) -> dict[str, Tensor]:
-        moments = {f"moments.{name}": value for name, value in self.optimizer.moments.items()}
-        return self.model.parameters() | moments
-
-    def _noise(self, *shape: int) -> Tensor:
-        noise = torch.randn(shape, device=self.rows.device, generator=self.generator)
-        return noise.mul_(self.settings.initial_scale)
+    def restore(self, state: Record) -> None:
+        self.optimizer.restore(state)
+        self.losses = list(state["losses"])
+        restore_generator(self.generator, state, self.epochs_done)
+        if self.chains is not None:
+            self.chains.copy_(torch.tensor(state["chains"]))

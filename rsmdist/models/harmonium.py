@@ -4,14 +4,18 @@ An RSM has one replicated-softmax wing, a DualRSM two, and a Bernoulli RBM one B
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Generator, Tensor
 
-from rsmdist.kernels.batch import Batch
+from rsmdist.kernels.batch import Batch, DenseBatch
+from rsmdist.kernels.binary import binary_product
 from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.update import Gradient
 from rsmdist.models.layer import Layer
+from rsmdist.models.units import Bernoulli
+from rsmdist.records import Record
 
 
 @dataclass
@@ -30,14 +34,25 @@ class Harmonium:
         return self.layer.units.sample(inputs, inputs.new_ones(len(inputs)), generator)
 
     def sample_visible(self, hidden: Tensor, sizes: Tensor, generator: Generator) -> Tensor:
-        """Each wing draws from its own distribution; Eqs. 2.96, 3.8 and 3.9."""
-        from rsmdist.kernels.binary import binary_product
-        inputs = binary_product(hidden, self.hidden_offset, self.layer.weights, self.visible_bias)
+        """Given sampled hidden states, each wing draws by itself; Eqs. 2.96, 3.8 and 3.9."""
+        if isinstance(self.layer.units, Bernoulli):
+            inputs = binary_product(hidden, self.hidden_offset, self.layer.weights, self.visible_bias)
+        else:
+            inputs = self.visible_inputs(hidden, rough=True)
         parts = [
-            wing.units.sample(inputs[:, wing.columns], size, generator)
-            for wing, size in zip(self.layer.wings, sizes.T, strict=True)
+            wing.units.sample(inputs[:, wing.columns], sizes[:, i], generator)
+            for i, wing in enumerate(self.layer.wings)
         ]
         return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
+    def dream(self, sizes: Tensor, steps: int, generator: Generator) -> Tensor:
+        """Visible rows of the given sizes, after `steps` of Gibbs sampling from resting units."""
+        baseline = self.layer.baseline(sizes)
+        inputs = torch.zeros_like(baseline)
+        for _ in range(steps):
+            visible = self.sample_visible(self.sample_hidden(inputs, generator), sizes, generator)
+            inputs = self.layer.inputs(DenseBatch(visible), baseline)
+        return visible
 
     def free_energy(self, batch: Batch) -> Tensor:
         """-log p(v), up to a constant that depends on the row's lengths alone."""
@@ -58,12 +73,28 @@ class Harmonium:
         return loss / amount.clamp(min=1)
 
     def contrast(
-        self, data: Batch, positive: Tensor, fantasy: Batch, negative: Tensor, sizes: Tensor
+        self,
+        data: Batch,
+        positive: Tensor,
+        fantasy: Batch,
+        negative: Tensor,
+        sizes: Tensor,
+        noise: int | None = None,
     ) -> dict[str, Gradient]:
         """The gradient of F(fantasy) - F(data), given the hidden means of both, summed over rows."""
         deltas = torch.cat([positive - self.hidden_offset, self.hidden_offset - negative])
-        gradients = self.layer.gradients(data.stack(fantasy), torch.cat([sizes, sizes]), deltas, int(torch.randint(2**60,())))
+        both = data.stack(fantasy), torch.cat([sizes, sizes])
+        gradients = self.layer.gradients(*both, deltas, noise)
         return gradients | {"visible_bias": data.column_sums() - fantasy.column_sums()}
 
     def parameters(self) -> dict[str, Tensor]:
         return self.layer.parameters() | {"visible_bias": self.visible_bias}
+
+    def state(self) -> Record:
+        own = {"visible_bias": self.visible_bias.cpu().numpy(), "hidden_offset": self.hidden_offset}
+        return self.layer.state() | own
+
+    @classmethod
+    def from_state(cls, state: Record, device: torch.device) -> Self:
+        visible_bias = torch.tensor(state["visible_bias"], device=device)
+        return cls(Layer.from_state(state, device), visible_bias, state["hidden_offset"])

@@ -13,7 +13,8 @@ from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.rows import DenseRows, Rows, chunks
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.update import Gradient
-from rsmdist.models.units import UNITS, HiddenUnits, Units
+from rsmdist.models.units import HiddenUnits, Units, hidden_units_named, units_named
+from rsmdist.records import Record
 
 
 class Wing(NamedTuple):
@@ -27,7 +28,7 @@ def lay_out(wings: Sequence[tuple[str, int]]) -> tuple[Wing, ...]:
     """Wings side by side, from the name of each one's units and its width."""
     stops = accumulate(width for _, width in wings)
     return tuple(
-        Wing(UNITS[name], slice(stop - width, stop))
+        Wing(units_named(name), slice(stop - width, stop))
         for (name, width), stop in zip(wings, stops, strict=True)
     )
 
@@ -66,15 +67,20 @@ class Layer:
     def sizes(self, batch: Batch) -> Tensor:
         return wing_sizes(self.wings, batch, self.weights.device)
 
+    def bias_unit(self, sizes: Tensor) -> Tensor:
+        """D for an RSM, with the first wing's length as in Eq. 3.10; otherwise 1."""
+        first = sizes[:, 0]
+        return first if self.wings[0].units.scales_hidden_bias else torch.ones_like(first)
+
     def baseline(self, sizes: Tensor) -> Tensor:
         """The part of the input that the rows' sizes decide."""
-        total = sizes[:, :1] * self.bias  # D b, with the first wing's length as in Eq. 3.10
+        total = self.bias_unit(sizes)[:, None] * self.bias
         if self.offsets is not None:
             total.addmm_(sizes, matmul(self.offsets, self.weights), alpha=-1)
         return total
 
-    def inputs(self, batch: Batch, baseline: Tensor) -> Tensor:
-        return batch.times(self.weights).add_(baseline)  # (batch, hidden); Eq. 2.95
+    def inputs(self, batch: Batch, baseline: Tensor, *, rough: bool = False) -> Tensor:
+        return batch.times(self.weights, rough=rough).add_(baseline)  # (batch, hidden); Eq. 2.95
 
     def mean(self, inputs: Tensor) -> Tensor:
         return self.units.mean(inputs, inputs.new_ones(len(inputs)))
@@ -96,8 +102,9 @@ class Layer:
 
         The bias unit is clamped to the length: the modified backpropagation of section 3.2.
         """
-        by_wing = sizes.T @ deltas  # (wings, hidden)
-        return {"weights": Outer(batch, deltas, self.offsets, -by_wing, noise), "bias": by_wing[0]}
+        totals = None if self.offsets is None else -(sizes.T @ deltas)  # (wings, hidden)
+        weights = Outer(batch, deltas, self.offsets, totals, noise)
+        return {"weights": weights, "bias": self.bias_unit(sizes) @ deltas}
 
     def parameters(self) -> dict[str, Tensor]:
         return {"weights": self.weights, "bias": self.bias}
@@ -106,3 +113,18 @@ class Layer:
         offsets = None if self.offsets is None else self.offsets.to(device)
         learnt = {name: value.to(device, copy=True) for name, value in self.parameters().items()}
         return replace(self, weights=learnt["weights"], bias=learnt["bias"], offsets=offsets)
+
+    def state(self) -> Record:
+        tensors = self.parameters() | ({} if self.offsets is None else {"offsets": self.offsets})
+        wings = [(w.units.name, w.columns.stop - w.columns.start) for w in self.wings]
+        return to_arrays(tensors) | {"wings": wings, "units": self.units.name}
+
+    @classmethod
+    def from_state(cls, state: Record, device: torch.device) -> Self:
+        names = [name for name in ("weights", "bias", "offsets") if name in state]
+        tensors = {name: torch.tensor(state[name], device=device) for name in names}
+        return cls(lay_out(state["wings"]), hidden_units_named(state["units"]), **tensors)
+
+
+def to_arrays(tensors: dict[str, Tensor]) -> Record:
+    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}

@@ -1,11 +1,12 @@
 """Momentum SGD (Eq. B.6) and Adam, over gradients that are summed across a mini-batch."""
 
-import math
-
+import torch
 from torch import Tensor
 
 from rsmdist.kernels.update import Gradient, Step, update
+from rsmdist.models.layer import to_arrays
 from rsmdist.models.settings import Finetuning, Pretraining
+from rsmdist.records import Record
 
 ADAM_MEMORY, ADAM_FLOOR = 0.999, 1e-8
 EXPLOSION = 20  # times the first loss
@@ -13,35 +14,44 @@ EXPLOSION = 20  # times the first loss
 
 class Optimizer:
     def __init__(
-        self,
-        parameters: dict[str, Tensor],
-        settings: Pretraining | Finetuning,
-        mean_length: float = 1.0,
-        weight_decay: float = 0.0,
+        self, parameters: dict[str, Tensor], settings: Pretraining | Finetuning, bias_unit: float
     ) -> None:
-        self.parameters, self.settings, self.weight_decay = parameters, settings, weight_decay
+        self.parameters, self.settings = parameters, settings
         self.adam = settings.optimizer == "adam"
-        # The length multiplies the hidden bias, and Adam's steps would not allow for that.
-        self.bias_scale = 1 / max(mean_length, 1) if self.adam else 1.0
+        # An RSM's length multiplies its hidden bias, and Adam's steps would not allow for that.
+        self.bias_scale = 10 / max(bias_unit, 10) if self.adam else 1.0
         self.moments = {n: p.new_zeros(1 + self.adam, *p.shape) for n, p in parameters.items()}
-        self.steps = 0
+        # What each moment would be after gradients of 1. On the device, so a graph can advance it.
+        self.masses = parameters["bias"].new_zeros(2)
 
-    def ascend(self, gradients: dict[str, Gradient], rate: float) -> None:
-        self.steps += 1
-        momentum, batch_size = self.settings.momentum, self.settings.batch_size
+    def ascend(self, gradients: dict[str, Gradient], rate: float, momentum: float) -> None:
+        batch_size = self.settings.batch_size
         if self.adam:
-            first = (1 - momentum) / (1 - momentum**self.steps)
-            second = math.sqrt((1 - ADAM_MEMORY) / (1 - ADAM_MEMORY**self.steps))
-            floor = ADAM_FLOOR * batch_size / second
-            step = Step(rate * first / second, momentum, ADAM_MEMORY, floor)
+            masses = self.masses.numpy() if self.masses.is_cpu else self.masses
+            masses[0], masses[1] = momentum * masses[0] + 1, ADAM_MEMORY * masses[1] + 1
+            root = masses[1] ** 0.5
+            floor = ADAM_FLOOR * batch_size * root
+            step = Step(rate * root / masses[0], momentum, ADAM_MEMORY, floor)
         else:
             step = Step(rate / batch_size, momentum)
         special = {
-            "weights": step._replace(decay=self.weight_decay * batch_size),
+            "weights": step._replace(decay=self.settings.weight_decay * batch_size),
             "bias": step._replace(rate=step.rate * self.bias_scale),
         }
         for name, gradient in gradients.items():
             update(self.parameters[name], self.moments[name], gradient, special.get(name, step))
+
+    def state(self) -> Record:
+        return to_arrays(self._tensors())
+
+    def restore(self, state: Record) -> None:
+        """Restores the parameters too, in place."""
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[name]))
+
+    def _tensors(self) -> dict[str, Tensor]:
+        moments = {f"moments.{name}": value for name, value in self.moments.items()}
+        return self.parameters | moments | {"masses": self.masses}
 
 
 def diverged(losses: list[float]) -> bool:

@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeVar
 from rsmdist.errors import InputError
 
 Optimizer = Literal["adam", "momentum"]
-Scaling = Literal["raw", "log", "sqrt"]
+RECIPES = ("fast", "thesis")
+SCALINGS = ("raw", "log", "sqrt")
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,33 @@ class Pretraining:
     epochs: int
     learning_rate: float | None  # None: from the optimizer and the length of the rows
     optimizer: Optimizer
-    centred: bool
+    centred: bool  # and started from the data's means, with mostly silent hidden units
     initial_scale: float
     length_in_bias_step: bool  # the thesis leaves it out, and its learning rates assume that
+    units: str = "bernoulli"
     batch_size: int = 128
     momentum: float = 0.9
+    momentum_epochs: int = 0  # over which it rises from 0.5 (section 2.7.9)
     cd_steps: int = 1
+    persistent: bool = False
     weight_decay: float = 0.0
+    sparsity_target: float = 0.1
+    sparsity_cost: float = 0.0
 
-    def rate(self, mean_length: float) -> float:
+    def rate(self, mean_length: float, visible: str) -> float:
         if self.learning_rate is not None:
             return self.learning_rate
-        if self.optimizer == "momentum":  # the thesis' rates for documents and for images
-            return 5e-4 if mean_length < 200 else 1e-4
-        # A step moves a hidden unit's input by about the rate times the root of the length.
-        return float(f"{0.02 / max(mean_length, 16) ** 0.5:.2g}")
+        if self.optimizer == "momentum":  # the thesis' rates for RBMs, documents and images
+            rate = 0.1 if visible == "bernoulli" else 5e-4 if mean_length < 200 else 1e-4
+        else:  # a step moves a hidden unit's input by about the rate times the root of the length
+            rate = 0.036 / max(mean_length, 16) ** 0.5
+        unbounded = self.units != "bernoulli" or visible in ("gaussian", "poisson")
+        return _round(rate * (0.1 if unbounded else 1) * (0.3 if self.persistent else 1))
+
+    def momentum_in(self, epoch: int) -> float:
+        if epoch >= self.momentum_epochs or self.momentum <= 0.5:
+            return self.momentum
+        return 0.5 + (self.momentum - 0.5) * epoch / self.momentum_epochs
 
 
 @dataclass(frozen=True)
@@ -42,96 +55,129 @@ class Finetuning:
     """The output layer's own training, then backpropagation through all layers."""
 
     epochs: int
-    learning_rate: float
+    learning_rate: float | None  # None: `rate_by_length` over the length of the rows
     output_epochs: int
     output_learning_rate: float
     optimizer: Optimizer
     centred: bool
     cosine_decay: bool
+    rate_by_length: float = 0.0
     input_dropout: float = 0.0
     hidden_dropout: float = 0.0
     label_smoothing: float = 0.0
+    code_noise: float = 0.0  # auto-encoders only
+    weight_decay: float = 0.0
     batch_size: int = 128
     momentum: float = 0.9
+
+    def rate(self, mean_length: float) -> float:
+        if self.learning_rate is not None:
+            return self.learning_rate
+        return _round(self.rate_by_length / max(mean_length, 30))
 
 
 @dataclass(frozen=True)
 class Recipe:
-    scaling: Scaling
+    scaling: str
     first: Pretraining  # the layer on the counts
     upper: Pretraining  # Bernoulli RBMs
     softmax: Finetuning
     sigmoid: Finetuning
+    unrolled: Finetuning
 
     def finetuning(self, multilabel: bool) -> Finetuning:
         return self.sigmoid if multilabel else self.softmax
 
-
-_FAST = Pretraining(
-    hidden=512,
-    epochs=30,
-    learning_rate=None,
-    optimizer="adam",
-    centred=True,
-    initial_scale=0.01,
-    length_in_bias_step=True,
-)
-_FAST_TUNING = Finetuning(
-    epochs=15,
-    learning_rate=1e-3,
-    output_epochs=10,
-    output_learning_rate=3e-3,
-    optimizer="adam",
-    centred=True,
-    cosine_decay=True,
-    input_dropout=0.5,
-    hidden_dropout=0.3,
-)
-_THESIS = Pretraining(
-    hidden=512,
-    epochs=250,
-    learning_rate=None,
-    optimizer="momentum",
-    centred=False,
-    initial_scale=0.001,
-    length_in_bias_step=False,
-)
-_THESIS_TUNING = Finetuning(
-    epochs=250,
-    learning_rate=0.05,
-    output_epochs=20,
-    output_learning_rate=0.1,
-    optimizer="momentum",
-    centred=False,
-    cosine_decay=False,
-)
-
-RECIPES = {
-    "fast": Recipe(
-        scaling="log",
-        first=_FAST,
-        upper=replace(_FAST, epochs=10, learning_rate=3e-3),
-        softmax=replace(_FAST_TUNING, label_smoothing=0.1),
-        sigmoid=_FAST_TUNING,
-    ),
-    "thesis": Recipe(
-        scaling="raw",
-        first=_THESIS,
-        upper=replace(_THESIS, epochs=100, learning_rate=0.1),
-        softmax=_THESIS_TUNING,
-        sigmoid=replace(_THESIS_TUNING, learning_rate=1e-5, output_epochs=30),
-    ),
-}
-
-Settings = TypeVar("Settings", Pretraining, Finetuning)
+    def unrolling(self, binary: bool) -> Finetuning:
+        return replace(self.unrolled, code_noise=2.0 * binary)
 
 
-def recipe_named(name: str) -> Recipe:
+def recipe_named(name: str, rows: int, labelled: int | None = None) -> Recipe:
+    """The defaults for `rows` training rows, of which `labelled` have labels."""
     if name not in RECIPES:
         raise InputError(f"recipe must be one of {', '.join(RECIPES)}, not {name!r}.")
-    return RECIPES[name]
+    return _thesis() if name == "thesis" else _fast(rows, labelled or rows)
+
+
+def _fast(rows: int, labelled: int) -> Recipe:
+    def epochs(at_5000_rows: int, rows: int, power: float) -> int:
+        """A small set needs more passes for its steps, and a large one fewer."""
+        return max(2, round(at_5000_rows * (5000 / max(rows, 200)) ** power))
+
+    first = Pretraining(
+        hidden=1024 if rows >= 1000 else 256,
+        epochs=epochs(25, rows, 0.6),
+        learning_rate=None,
+        optimizer="adam",
+        centred=True,
+        initial_scale=0.003,
+        length_in_bias_step=True,
+        weight_decay=2e-4,
+    )
+    sigmoid = Finetuning(
+        epochs=epochs(9, labelled, 0.4),
+        learning_rate=None,
+        rate_by_length=0.14,
+        output_epochs=epochs(9, labelled, 0.6),
+        output_learning_rate=1e-2,
+        optimizer="adam",
+        centred=True,
+        cosine_decay=True,
+        input_dropout=0.3,
+        hidden_dropout=0.15,
+        label_smoothing=0.1,
+    )
+    return Recipe(
+        scaling="log",
+        first=first,
+        upper=replace(first, epochs=epochs(10, rows, 0.6), initial_scale=0.01),
+        softmax=replace(sigmoid, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3),
+        sigmoid=sigmoid,
+        unrolled=replace(sigmoid, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07),
+    )
+
+
+def _thesis() -> Recipe:
+    first = Pretraining(
+        hidden=512,
+        epochs=250,
+        learning_rate=None,
+        optimizer="momentum",
+        centred=False,
+        initial_scale=0.001,
+        length_in_bias_step=False,
+    )
+    softmax = Finetuning(
+        epochs=250,
+        learning_rate=0.05,
+        output_epochs=20,
+        output_learning_rate=0.1,
+        optimizer="momentum",
+        centred=False,
+        cosine_decay=False,
+    )
+    return Recipe(
+        scaling="raw",
+        first=first,
+        upper=replace(first, epochs=100, learning_rate=0.1),
+        softmax=softmax,
+        sigmoid=replace(softmax, learning_rate=1e-5, output_epochs=30),
+        unrolled=replace(softmax, epochs=50, learning_rate=1e-4),
+    )
+
+
+Settings = TypeVar("Settings")
 
 
 def override(defaults: Settings, **chosen: Any) -> Settings:
     """The defaults, with every choice that is not None."""
-    return replace(defaults, **{name: v for name, v in chosen.items() if v is not None})
+    return replace(defaults, **{n: v for n, v in chosen.items() if v is not None})  # type: ignore[type-var]
+
+
+def chosen_from(defaults: Settings, choices: dict[str, Any]) -> Settings:
+    """As `override`, with those of `choices` that the defaults have a field for."""
+    return override(defaults, **{n: v for n, v in choices.items() if hasattr(defaults, n)})
+
+
+def _round(rate: float) -> float:
+    return float(f"{rate:.2g}")

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
-from rsmdist.metrics.classification import IGNORE
+from rsmdist.kernels.rows import Rows
+from rsmdist.data.labels import IGNORE
 
 
 class SoftmaxTargets:
@@ -43,10 +44,23 @@ class SigmoidTargets:
         return loss / self.classes, (wanted - logits.sigmoid()) * known
 
 
-Targets = SoftmaxTargets | SigmoidTargets
+class CountTargets:
+    """An auto-encoder's: the word frequencies of the row itself."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.classes = rows, rows.shape[1]
+
+    def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+        counts = self.rows.take(index).dense()
+        lengths = counts.sum(1, keepdim=True)
+        wanted, log_probabilities = counts / lengths.clamp(min=1e-9), logits.log_softmax(1)
+        return -(wanted * log_probabilities).sum(), wanted - (lengths > 0) * log_probabilities.exp()
 
 
-def to_targets(labels: np.ndarray, classes: int, smoothing: float, device: torch.device) -> Targets:
+Targets = SoftmaxTargets | SigmoidTargets | CountTargets
+
+
+def to_targets(labels: np.ndarray, classes: int, smoothing: float, device: torch.device) -> SoftmaxTargets | SigmoidTargets:
     values = torch.tensor(labels, device=device)
     if labels.ndim == 1:
         return SoftmaxTargets(values, classes, smoothing)

@@ -1,0 +1,1 @@
+"""The scikit-learn face of features and models, and the saved model."""

@@ -1,0 +1,83 @@
+"""Learnt features as a whole: from images or documents to a matrix of counts."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from rsmdist.data.decoding import load_image
+from rsmdist.features.settings import Describing, Tokenizing
+from rsmdist.kernels.threads import own_threads
+from rsmdist.records import Record
+
+BLOCK = 64  # images or documents in memory at one time
+
+
+def in_blocks(things: Iterable[Any], size: int = BLOCK) -> Iterator[list[Any]]:
+    iterator = iter(things)
+    while block := list(islice(iterator, size)):
+        yield block
+
+
+def map_images(function: Callable[[Any], Any], images: Iterable[Any]) -> Iterator[Any]:
+    """One image for each core: OpenCV and the kernels release the GIL."""
+    with own_threads(1), ThreadPoolExecutor(min(os.cpu_count() or 1, BLOCK)) as pool:
+        for block in in_blocks(images):
+            yield from pool.map(function, block)
+
+
+@dataclass
+class ImageCounter:
+    describing: Describing
+    centres: np.ndarray
+    projection: np.ndarray | None = None
+
+    def counts(self, images: Iterable[Any], sources: Sequence[str], device: torch.device) -> list[sp.csr_array]:
+        """A matrix for each source, which is `distances` or a layout of cells."""
+        from rsmdist.features.descriptors import describe
+        from rsmdist.features.visual import assign, distance_counts, word_counts
+
+        def count(image: Any) -> list[sp.csr_array]:
+            pixels = load_image(image, self.describing.max_side, self.describing.colour)
+            descriptors, positions = describe(pixels, self.describing, self.projection)
+            words = assign(descriptors, self.centres, device)
+            rows = [
+                distance_counts(descriptors, device) if source == "distances" else word_counts(words, positions, len(self.centres), source)
+                for source in sources
+            ]
+            return [sp.csr_array(row[None].astype(np.float32)) for row in rows]
+
+        return [sp.vstack(rows, format="csr") for rows in zip(*map_images(count, images), strict=True)]
+
+    def state(self) -> Record:
+        return {"describing": asdict(self.describing), "centres": self.centres, "projection": self.projection}
+
+    @classmethod
+    def from_state(cls, state: Record) -> Self:
+        return cls(Describing(**state["describing"]), state["centres"], state["projection"])
+
+
+@dataclass
+class TextCounter:
+    tokenizing: Tokenizing
+    vocabulary: list[str]
+
+    def counts(self, documents: Iterable[str]) -> sp.csr_array:
+        from rsmdist.features.text import count_terms, in_vocabulary
+
+        index = {term: i for i, term in enumerate(self.vocabulary)}
+        blocks = (count_terms(block, self.tokenizing) for block in in_blocks(documents, 64 * BLOCK))
+        return sp.vstack([in_vocabulary(terms, index) for terms in blocks], format="csr")
+
+    def state(self) -> Record:
+        return {"tokenizing": asdict(self.tokenizing), "vocabulary": self.vocabulary}
+
+    @classmethod
+    def from_state(cls, state: Record) -> Self:
+        return cls(Tokenizing(**state["tokenizing"]), state["vocabulary"])

@@ -1,0 +1,75 @@
+"""PCA-SIFT (Ke and Sukthankar 2004): the gradients of a patch at each keypoint, projected."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from rsmdist.errors import InputError
+from rsmdist.features.settings import Describing
+from rsmdist.features.sift import Described, detector, positions_of
+from rsmdist.kernels.simd import kernel
+
+PROJECTION_IMAGES = 200
+SIDE = 41
+WIDTH = 2 * (SIDE - 2) ** 2
+SPAN = 6.0  # a patch is this many keypoint diameters wide, like SIFT's own window
+LEVELS = 2  # of blur in each octave
+
+
+def patches(image: np.ndarray, settings: Describing) -> Described:
+    """(count, WIDTH) gradients of unit length, in place of descriptors."""
+    keypoints = detector(settings).detect(image)
+    frames = np.array([(*k.pt, k.size, np.radians(k.angle)) for k in keypoints]).reshape(-1, 4)
+    levels = np.rint(LEVELS * np.log2(frames[:, 2] / 2)).clip(0).astype(int)  # blur: half the size
+    out, plane, scale = np.zeros((len(frames), WIDTH), np.float32), image.astype(np.float32), 1.0
+    for level in range(levels.max(initial=-1) + 1):
+        wanted, present = (scale * 2 ** (k / LEVELS) for k in (level, level - 1))
+        plane = cv2.GaussianBlur(plane, (0, 0), np.sqrt(wanted**2 - (present**2 if level else 0.25)))
+        if wanted > 3.9 and min(plane.shape) > 8:
+            plane, scale = np.ascontiguousarray(plane[::2, ::2]), scale / 2
+        _gradients(plane, frames, scale, np.flatnonzero(levels == level), out)
+    return Described(out, positions_of(frames[:, :2], image.shape))
+
+
+def learn_projection(images: Iterable[np.ndarray], settings: Describing) -> np.ndarray:
+    """(WIDTH + 1, dimensions), with the offset last. One scale for all keeps distances true."""
+    from sklearn.decomposition import PCA
+
+    found = (patches(image, settings).descriptors for image in islice(images, PROJECTION_IMAGES))
+    sample = np.concatenate([rows[:: 1 + len(rows) // 100].copy() for rows in found])
+    if len(sample) <= (dimensions := settings.dimensions):
+        raise InputError(f"PCA-SIFT needs over {dimensions} keypoints, but the training images have {len(sample)}.")
+    pca = PCA(dimensions, svd_solver="randomized", random_state=0).fit(sample)
+    axes = pca.components_.T * (127 / (3.5 * np.sqrt(pca.explained_variance_[0])))
+    return np.vstack([axes, 128 - pca.mean_ @ axes]).astype(np.float32)
+
+
+def describe(image: np.ndarray, settings: Describing, projection: np.ndarray) -> Described:
+    gradients, positions = patches(image, settings)
+    codes = gradients @ projection[:-1] + projection[-1]
+    return Described(np.rint(codes).clip(0, 255).astype(np.uint8), positions)
+
+
+@kernel
+def _gradients(plane: np.ndarray, frames: np.ndarray, scale: float, rows: np.ndarray, out: np.ndarray) -> None:
+    patch, (height, width) = np.empty((SIDE, SIDE), np.float32), plane.shape
+    for row in rows:
+        pitch = frames[row, 2] * scale * SPAN / SIDE
+        cos, sin = pitch * np.cos(frames[row, 3]), pitch * np.sin(frames[row, 3])
+        for i in range(SIDE):
+            for j in range(SIDE):
+                down, right = i - SIDE // 2, j - SIDE // 2
+                x = min(max(frames[row, 0] * scale + right * cos - down * sin, 0), width - 1.001)
+                y = min(max(frames[row, 1] * scale + right * sin + down * cos, 0), height - 1.001)
+                u, v = int(x), int(y)
+                above = plane[v, u] + (x - u) * (plane[v, u + 1] - plane[v, u])
+                below = plane[v + 1, u] + (x - u) * (plane[v + 1, u + 1] - plane[v + 1, u])
+                patch[i, j] = above + (y - v) * (below - above)
+        across, along = out[row].reshape(2, SIDE - 2, SIDE - 2)
+        for i in range(SIDE - 2):
+            for j in range(SIDE - 2):
+                across[i, j] = patch[i + 1, j + 2] - patch[i + 1, j]
+                along[i, j] = patch[i + 2, j + 1] - patch[i, j + 1]
+        out[row] /= max(np.sqrt((out[row] ** 2).sum()), np.float32(1e-6))

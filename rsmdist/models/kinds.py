@@ -1,0 +1,34 @@
+"""The harmoniums of the thesis, as combinations of unit types. Loads no heavy library."""
+
+import re
+from typing import NamedTuple
+
+from rsmdist.errors import InputError
+
+HIDDEN_UNITS = ("bernoulli", "binomial", "gaussian")
+VISIBLE_UNITS = ("replicated-softmax", "poisson", "constrained-poisson", "categorical", *HIDDEN_UNITS)
+DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
+
+
+class Kind(NamedTuple):
+    wings: tuple[str, ...]
+    hidden: str
+
+
+HARMONIUMS = {
+    "rsm": Kind(("replicated-softmax",), "bernoulli"),  # section 2.7.7
+    "dual-rsm": Kind(("replicated-softmax", "replicated-softmax"), "bernoulli"),  # 3.6
+    "gaussian-rsm": Kind(("replicated-softmax",), "gaussian"),  # chapter 4
+    "constrained-poisson": Kind(("constrained-poisson",), "bernoulli"),  # 2.7.6
+    "rate-adapting-poisson": Kind(("poisson",), "binomial"),  # 2.7.5
+    "up-lsi": Kind(("categorical",), "gaussian"),  # 2.7.4
+}
+
+
+def parse_units(name: str, allowed: tuple[str, ...] = VISIBLE_UNITS) -> tuple[str, int]:
+    """A unit type, and the largest count that it tells apart (1 where that has no meaning)."""
+    match = re.fullmatch(r"(binomial|categorical)-([1-9]\d?)", str(name))
+    family = match[1] if match else name
+    if family not in allowed:
+        raise InputError(f"{name!r} is not a unit type here. Choose from {', '.join(allowed)}.")
+    return family, int(match[2]) if match else DEFAULT_LEVELS.get(family, 1)

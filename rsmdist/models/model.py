@@ -1,0 +1,141 @@
+"""A trained model of any kind: steps from raw counts to codes, and from codes to class scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from scipy.special import digamma
+
+from rsmdist.features.scaling import Weighting, as_counts
+from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.threads import own_threads
+from rsmdist.models.encoding import Encoding
+from rsmdist.models.network import Network
+from rsmdist.records import Record, prefixed, section
+
+CHUNK_ROWS = 2048
+
+
+class Step(Protocol):
+    def apply(self, rows: Any, /) -> Matrix: ...
+
+
+@dataclass
+class Linear:
+    weights: np.ndarray
+    bias: np.ndarray
+    rectified: bool = False
+
+    def apply(self, rows: Matrix) -> np.ndarray:
+        out = rows @ self.weights + self.bias
+        return np.maximum(out, 0) if self.rectified else out
+
+
+@dataclass
+class Centre:
+    """With `binary`, only the signs remain: cosine similarity then ranks as Hamming distance."""
+
+    middle: np.ndarray
+    binary: bool = False
+
+    @classmethod
+    def learn(cls, codes: np.ndarray, binary: bool) -> Self:
+        return cls(np.median(codes, 0) if binary else codes.mean(0), binary)
+
+    def apply(self, codes: np.ndarray) -> np.ndarray:
+        if self.binary:
+            return np.where(codes > self.middle, np.float32(1), np.float32(-1))
+        return codes - self.middle
+
+
+@dataclass
+class Kernel:
+    """exp(-gamma |x - y|^2) between rows of unit length and the training rows."""
+
+    support: np.ndarray
+    gamma: float
+
+    def apply(self, rows: Matrix) -> np.ndarray:
+        return np.exp(2 * self.gamma * (dense(rows) @ self.support.T - 1))
+
+
+@dataclass
+class Topics:
+    """The square roots of LDA's topic proportions, by its variational update."""
+
+    word_weights: np.ndarray  # (words, topics): exp E[log beta]
+    prior: float
+
+    def apply(self, counts: sp.csr_array) -> np.ndarray:
+        out = np.ones((counts.shape[0], self.word_weights.shape[1]), np.float32)
+        for row, (start, stop) in enumerate(zip(counts.indptr[:-1], counts.indptr[1:], strict=True)):
+            words, values = self.word_weights[counts.indices[start:stop]], counts.data[start:stop]
+            shares = out[row]
+            for _ in range(100):
+                weights, before = np.exp(digamma(shares)), shares
+                shares = self.prior + weights * ((values / (words @ weights + 1e-100)) @ words)
+                if np.abs(shares - before).mean() < 1e-3:
+                    break
+            out[row] = np.sqrt(shares / shares.sum())
+        return out
+
+
+_STEPS: dict[str, type] = {
+    step.__name__: step for step in (Encoding, Weighting, Network, Linear, Centre, Kernel, Topics)
+}
+
+
+@dataclass
+class Model:
+    encoder: Sequence[Step]
+    head: Sequence[Step] = ()  # empty without labels
+
+    @classmethod
+    def from_network(cls, encoding: Encoding, network: Network) -> Self:
+        *hidden, output = network.layers
+        return cls([encoding, Network(hidden)], [Network([output], logits=True)])
+
+    def codes(self, counts: Matrix) -> Matrix:
+        return run_steps(self.encoder, counts)
+
+    def scores(self, counts: Matrix) -> np.ndarray:
+        """(rows, classes); larger is likelier."""
+        return dense(run_steps([*self.encoder, *self.head], counts))
+
+    def state(self) -> Record:
+        steps = [*self.encoder, *self.head]
+        state = {"steps": [type(step).__name__ for step in steps], "encoder": len(self.encoder)}
+        for i, step in enumerate(steps):
+            state |= prefixed(i, step.state() if isinstance(step, Network) else vars(step))
+        return state
+
+    @classmethod
+    def from_state(cls, state: Record, device: torch.device) -> Self:
+        steps = [
+            Network.from_state(section(i, state), device)
+            if name == "Network"
+            else _STEPS[name](**section(i, state))
+            for i, name in enumerate(state["steps"])
+        ]
+        return cls(steps[: state["encoder"]], steps[state["encoder"] :])
+
+
+@own_threads()
+def run_steps(steps: Sequence[Step], counts: Matrix) -> Matrix:
+    """In chunks, so that only the result is ever whole."""
+    parts = []
+    for top in range(0, max(1, counts.shape[0]), CHUNK_ROWS):
+        rows = counts[top : top + CHUNK_ROWS]
+        if not isinstance(steps[0], Encoding | Linear | Centre):
+            rows = as_counts(rows)
+        for step in steps:
+            rows = step.apply(rows)
+        parts.append(rows)
+    return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
