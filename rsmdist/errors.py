@@ -1,5 +1,7 @@
 """The failures that users see as one message, without a traceback."""
 
+import re
+
 
 class InputError(ValueError):
     """A setting or a file needs the user's attention. Commands exit with status 2."""
@@ -18,3 +20,9 @@ class DivergedError(WorkError):
             f"{phase} diverged in epoch {epoch} at learning rate {learning_rate:g}. "
             "Lower that learning rate."
         )
+
+
+def redact(text: str) -> str:
+    """Without the credentials of any URI in it."""
+    text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
+    return re.sub(r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+", r"\1***", text)

@@ -50,8 +50,9 @@ def scan(
     finally:
         pool.shutdown(cancel_futures=True)
     now = {item.file.location: entry for item, entry in zip(items, entries, strict=True) if item.file}
-    if memory and now != known and memory.parent.is_dir():
+    if memory and now != known and memory.parents[1].is_dir():
         with suppress(OSError):
+            memory.parent.mkdir(exist_ok=True)
             memory.write_text(json.dumps(now))
     items = [replace(item, digest=entry[1]) for item, entry in zip(items, entries, strict=True)]
     return items, [entry[2] or "" for entry in entries]

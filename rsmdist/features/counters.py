@@ -46,7 +46,7 @@ class ImageCounter:
         def count(image: Any) -> list[sp.csr_array]:
             pixels = load_image(image, self.describing.max_side, self.describing.colour)
             descriptors, positions = describe(pixels, self.describing, self.projection)
-            words = assign(descriptors, self.centres, device)
+            words = assign(descriptors, self.centres, device) if set(sources) != {"distances"} else positions
             rows = [
                 distance_counts(descriptors, device) if source == "distances" else word_counts(words, positions, len(self.centres), source)
                 for source in sources

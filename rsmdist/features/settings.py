@@ -81,3 +81,11 @@ def clustering_for(recipe: str) -> Clustering:
 
 def tokenizing_for(recipe: str) -> Tokenizing:
     return Tokenizing(numbers=recipe != "thesis")
+
+
+def default_words(kind: str, recipe: str, rows: int) -> int:
+    """A small collection cannot fill a large dictionary."""
+    if kind == "text":
+        return 2000 if recipe == "thesis" else 5000 if rows < 2000 else 20_000
+    most = 4096 if kind == "dense-sift" and recipe != "thesis" else 2048
+    return min(most, max(32, 1 << (rows * most // 2048).bit_length()))

@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.errors import InputError
-from rsmdist.kernels.rows import Matrix
+
+
+Matrix = np.ndarray | sp.csr_array
 
 CHUNK_CELLS = 2**23  # similarities that exist at one time
 CUTOFFS = (1, 10, 100)

@@ -11,7 +11,7 @@ from rsmdist.kernels.rows import Matrix
 from rsmdist.models.kinds import parse_units
 
 
-@dataclass
+@dataclass(frozen=True)
 class Encoding:
     wings: Sequence[tuple[str, int]]  # each one's units, and its columns of raw counts
     scaling: str = "raw"

@@ -1,0 +1,3 @@
+from rsmdist.cli.main import main
+
+main()

@@ -1,0 +1,102 @@
+"""Commands that plan, run and show sweeps."""
+
+from typing import Annotated
+
+import typer
+
+from rsmdist.cli.options import WORKDIR, Address, File, Format, Formatted, Name, Overrides, TrackingUri, Workdir
+from rsmdist.cli.printing import print_leaderboard, print_table
+
+
+def demo(workdir: Workdir = WORKDIR) -> None:
+    """Run the whole pipeline on built-in photographs, offline."""
+    from rsmdist.sweep.file import shipped
+
+    run(str(shipped()["demo"]), workdir=workdir)
+
+
+def run(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR, address: Address = None) -> None:
+    """Run a sweep, or continue it: only the missing stages run."""
+    from rsmdist.driver import check_outcome, run_sweep
+    from rsmdist.sweep.progress import say
+
+    try:
+        ledger = run_sweep(file, overrides or (), workdir, address)
+    except KeyboardInterrupt:
+        say("Stopped. Finished work is stored: run the same command to continue.")
+        raise
+    print_leaderboard(ledger)
+    check_outcome(ledger)
+
+
+def plan(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR) -> None:
+    """Show the grid points, the stages and what is cached. Runs nothing."""
+    from rsmdist.sweep.file import load
+    from rsmdist.sweep.forecast import epochs_saved, stage_counts
+    from rsmdist.sweep.plan import make_plan
+    from rsmdist.sweep.results import label, varying
+    from rsmdist.sweep.schedule import Schedule
+
+    made = make_plan(load(file, overrides or ()), workdir, check=False)
+    made.store.open(create=False)
+    schedule = Schedule(made)
+    rows = list(schedule.rows.values())
+    print("\n".join([f"{made.sweep.name}: {made.corpus.summary()}", *made.corpus.notes]))
+    print(f"{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials")
+    if schedule.unsuggested:
+        print(f"The search has {schedule.unsuggested:,} suggestions to make.")
+    if rows:
+        names = varying(rows)
+        print()
+        print_table(["id", "point", "status"], [[row.id, label(row, names), row.status] for row in rows])
+    print()
+    print_table(["stage", "needed", "cached"], [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stage_counts(schedule)])
+    shared, separate = epochs_saved(schedule)
+    if separate:
+        print(f"\nSharing trains {shared:,} epochs in place of {separate:,}, which saves {1 - shared / separate:.0%}.")
+
+
+def results(name: Name, format_: Formatted = Format.table, workdir: Workdir = WORKDIR) -> None:
+    """Print the leaderboard, also while the sweep runs."""
+    from rsmdist.sweep.ledger import Ledger
+
+    print_leaderboard(Ledger.load(workdir, name), format_)
+
+
+def ui(
+    name: Annotated[str | None, typer.Argument(help="The sweep's name; by default the latest.")] = None,
+    workdir: Workdir = WORKDIR,
+    port: Annotated[int | None, typer.Option(help="By default 5000, or any free one.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Open MLflow on the sorted leaderboard."""
+    import webbrowser
+
+    from rsmdist.errors import redact
+    from rsmdist.sweep.ledger import Ledger, latest_sweep
+    from rsmdist.tracking import client, dashboard
+
+    ledger = Ledger.load(workdir, name or latest_sweep(workdir), outcomes=False)
+    with dashboard.leaderboard(ledger, client.tracking_uri(ledger, tracking_uri), port) as (url, server):
+        print(redact(url), flush=True)
+        if browser:
+            webbrowser.open(url)
+        if server:
+            typer.echo("Press Ctrl-C to stop the server.", err=True)
+            server.wait()
+
+
+def sync(name: Name, workdir: Workdir = WORKDIR, tracking_uri: TrackingUri = None) -> None:
+    """Catch MLflow up with the store."""
+    from rsmdist.sweep.ledger import Ledger, holding
+    from rsmdist.tracking import client
+    from rsmdist.tracking.mirror import Mirror
+    from rsmdist.tracking.models import log_winner
+
+    ledger = Ledger.load(workdir, name)
+    uri = client.tracking_uri(ledger, tracking_uri)
+    with holding(workdir, name), client.explaining(uri):
+        written = (mirror := Mirror(uri, ledger)).sync(ledger)
+        log_winner(mirror, ledger)
+    print(f"MLflow is up to date: {written} runs written.")

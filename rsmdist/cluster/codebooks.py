@@ -1,0 +1,44 @@
+"""The k-means actor."""
+
+from collections.abc import Callable
+
+import ray
+
+from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabouts
+from rsmdist.cluster.tasks import RETRIES, as_completed
+from rsmdist.features.settings import Clustering
+from rsmdist.sweep.extraction import gather_sample
+from rsmdist.sweep.stages import Stage
+from rsmdist.sweep.store import Store
+from rsmdist.sweep.tables import Place
+
+
+@ray.remote(num_cpus=1, max_restarts=RETRIES, max_task_retries=RETRIES)
+class KMeansActor:
+    """It keeps nothing but what it checkpoints, so a restarted one carries on."""
+
+    def learn(self, store: Store, codebook: Stage, places: list[Place]) -> None:
+        from rsmdist.features.kmeans import KMeans
+        from rsmdist.kernels.threads import own_threads
+        from rsmdist.sweep.checkpoints import Resumable
+
+        settings = Clustering(**codebook.settings["clustering"])
+        with own_threads(1):
+            trainer = KMeans(gather_sample(store, places), settings, codebook.settings["seed"], my_device())
+            (resumable := Resumable(store, codebook.name, trainer, IdleCores())).finish(trainer.epochs)
+        store.write(codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()})
+        resumable.tidy()
+
+
+def learn_codebooks(store: Store, samples: dict[Stage, list[Place]], gpus: float | None, advance: Callable[[float], None]) -> None:
+    """Side by side. Each actor ends as soon as it is done, which gives its GPU back."""
+    share = gpu_share(gpus, len(samples))
+    actors = {codebook: KMeansActor.options(num_gpus=share).remote() for codebook in samples}  # type: ignore[attr-defined]
+    try:
+        jobs = ((actor, actor.learn.remote(store, book, samples[book])) for book, actor in actors.items())
+        for actor, _ in as_completed(jobs):
+            ray.kill(actor)
+            advance(1)
+    finally:
+        for actor in actors.values():
+            ray.kill(actor)

@@ -1,0 +1,85 @@
+"""Checks that every node can take part in a sweep."""
+
+import platform
+import uuid
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from rsmdist.cluster.resources import gpu_share
+from rsmdist.cluster.tasks import describe
+from rsmdist.data.dataset import Item, digest_of
+from rsmdist.errors import InputError
+from rsmdist.sweep.ledger import code_version
+from rsmdist.sweep.store import Store
+
+PACKAGES = ("torch", "numba", "numpy", "scipy", "scikit-learn", "opencv-python-headless", "pillow", "pystemmer")
+PATIENCE = 120  # seconds
+
+
+def versions() -> dict[str, str]:
+    found = {"rsmdist": code_version(), "Python": ".".join(platform.python_version_tuple()[:2])}
+    for name in PACKAGES:
+        try:
+            found[name] = version(name).partition("+")[0]  # a CPU head may have another build
+        except PackageNotFoundError:
+            found[name] = "missing"
+    return found
+
+
+def examine(expected: dict[str, str], store: Store, probe: str, items: list[Item]) -> list[str]:
+    """One node's faults, each with its cure."""
+    faults = [
+        f"has {name} {found}, and the driver {expected[name]}. Install the same version on every node."
+        for name, found in versions().items()
+        if found != expected[name]
+    ]
+    try:
+        if store.has(probe):
+            store.write(own := f"{probe}-{uuid.uuid4().hex}", {"probe": True})
+            store.remove(own)
+        else:
+            faults.append(f"does not see the store {store.location}. Set store: to a shared folder or an s3:// URI.")
+    except Exception as error:  # each file system has kinds of its own
+        faults.append(f"cannot use the store {store.location} ({describe(error)}). Give it access and credentials.")
+    for item in items:
+        where = item.file.location if item.file else item.name
+        try:
+            if digest_of(item.read()) != item.digest:
+                return [*faults, f"has another version of {where}. Give every node the same data."]
+        except Exception as error:
+            return [*faults, f"cannot read {where} ({type(error).__name__}). Put the data on a shared folder or on s3://."]
+    return faults
+
+
+def check_cluster(store: Store, items: list[Item], gpus: float | None) -> list[str]:
+    """Raises one error with every fault. Gives a line about each node if there is none."""
+    probe, files = f"probes/{uuid.uuid4().hex}", [item for item in items if item.file]
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    task: Any = ray.remote(num_cpus=0, max_retries=0)(examine)
+    store.write(probe, {"probe": True})
+    faults, lines = [], []
+    try:
+        arguments = versions(), store, probe, files[:: 1 + len(files) // 3]
+        answers = [task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(*arguments) for node in nodes]
+        for node, answer in zip(nodes, answers, strict=True):
+            name = f"Node {node['NodeManagerAddress']} ({node['NodeManagerHostname']})"
+            try:
+                faults += [f"{name} {fault}" for fault in ray.get(answer, timeout=PATIENCE)]
+            except (ray.exceptions.RayTaskError, ray.exceptions.GetTimeoutError) as error:
+                faults.append(f"{name} cannot run rsmdist ({describe(error)}). Install it there, at the driver's version.")
+            except ray.exceptions.RayError:  # it has just left, and Ray will do without it
+                continue
+            lines.append(f"{name}: {node['Resources'].get('CPU', 0):g} CPUs, {node['Resources'].get('GPU', 0):g} GPUs")
+    finally:
+        store.remove(probe)
+    try:
+        if ray.cluster_resources().get("CPU"):
+            gpu_share(gpus, 1)
+    except InputError as error:
+        faults.append(str(error))
+    if faults:
+        raise InputError("\n".join(faults))
+    return lines

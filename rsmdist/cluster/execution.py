@@ -1,0 +1,51 @@
+"""The missing stages of a schedule, carried out on Ray."""
+
+from collections.abc import Callable
+
+from rsmdist.cluster.doctor import check_cluster
+from rsmdist.cluster.features import FeatureMaker
+from rsmdist.cluster.resources import await_workers, gpu_share
+from rsmdist.cluster.tuning import run_refits, run_trials
+from rsmdist.errors import WorkError
+from rsmdist.sweep.progress import say
+from rsmdist.sweep.schedule import Schedule
+from rsmdist.sweep.store import MissingError
+
+REPAIRS = 20  # of damaged records, in one run
+
+
+def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> None:
+    plan = schedule.plan
+    if joined:
+        await_workers()
+        check_cluster(plan.store, plan.corpus.dataset.items, plan.sweep.resources.gpus_per_trial)
+    gpu_share(plan.sweep.resources.gpus_per_trial, 1)
+    for _ in range(REPAIRS):
+        try:
+            _attempt(schedule, changed)
+            return
+        except MissingError as error:
+            say(f"The store's copy of {error} was damaged or lost. Computing it again.")
+            schedule.requeue()
+    raise WorkError(f"The store {plan.store.location} keeps losing what is written to it.")
+
+
+def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
+    plan, gpus = schedule.plan, schedule.plan.sweep.resources.gpus_per_trial
+    features = FeatureMaker(plan)
+    if schedule.queue or schedule.unsuggested:
+        possible = [point for points in plan.corners() for point in points] if schedule.unsuggested else []
+        matrices = features.provide([point.scores for point in schedule.pending + possible])
+        share = gpu_share(gpus, len(schedule.queue) + schedule.unsuggested)
+        while starved := run_trials(schedule, matrices, share, changed):
+            if not 0 < share < 1:
+                for trial in starved:
+                    schedule.ended(trial, "It does not fit in a GPU's memory. Use fewer words or hidden units.")
+                break
+            share = min(1.0, 2 * share)
+            say(f"{len(starved)} trials ran out of GPU memory. Trying them with {share:g} of a GPU each.")
+            schedule.requeue()
+    if refits := [point.scores for point in schedule.refits()]:
+        changed()
+        run_refits(plan.store, refits, features.provide(refits), 1.0 if gpu_share(gpus, 1) else 0.0)
+        schedule.refits()

@@ -1,0 +1,52 @@
+"""Running many small jobs as Ray tasks, with their failures put into words."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from rsmdist.errors import InputError, WorkError
+from rsmdist.sweep.store import MissingError
+
+RETRIES = 5  # after the loss of a worker or a node
+IN_FLIGHT = 2000  # enough to keep an autoscaler asking, and few enough to bound the driver's memory
+
+
+@ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=[ConnectionError, TimeoutError])
+def call(function: Callable[..., Any], *args: Any) -> Any:
+    import cv2
+
+    cv2.setNumThreads(1)  # OpenCV ignores the limit that Ray sets for other libraries
+    return function(*args)
+
+
+def cause_of(error: BaseException) -> BaseException:
+    return error.cause if isinstance(error, RayTaskError) else error
+
+
+def describe(error: BaseException) -> str:
+    cause = cause_of(error)
+    return f"{type(cause).__name__}: {(str(cause).strip().splitlines() or [''])[0]}"
+
+
+def result(reference: Any) -> Any:
+    try:
+        return ray.get(reference)
+    except RayError as error:
+        if isinstance(cause := cause_of(error), InputError | MissingError | WorkError):
+            raise cause from None
+        raise WorkError(f"A worker failed. {describe(error)}") from error
+
+
+def as_completed(jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """Each (tag, reference) as (tag, result). `jobs` is read lazily, so it can submit as it goes."""
+    jobs, running = iter(jobs), {}
+    while True:
+        running |= {reference: tag for tag, reference in islice(jobs, IN_FLIGHT - len(running))}
+        if not running:
+            return
+        ray.wait(list(running), num_returns=min(len(running), 1 + len(running) // 50), timeout=1)
+        for reference in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
+            yield running.pop(reference), result(reference)

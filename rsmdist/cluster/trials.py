@@ -1,0 +1,121 @@
+"""What runs on a worker for a Tune trial: one pre-training run, and its leaves."""
+
+import time
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import ray
+from ray import tune
+
+from rsmdist.cluster.resources import IdleCores, my_device, slots, whereabouts
+from rsmdist.cluster.tasks import call
+from rsmdist.sweep.schedule import Trial
+from rsmdist.sweep.stages import Stage
+from rsmdist.sweep.store import Store
+
+if TYPE_CHECKING:
+    from rsmdist.sweep.workshop import Workshop
+
+REPORT_EVERY = 3.0  # seconds of pre-training between reports of progress
+
+
+def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
+    from rsmdist.sweep.workshop import Workshop
+
+    return Workshop(store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores())
+
+
+def score_alone(store: Store, matrices: dict[str, Any], leaves: list[Stage]) -> None:
+    """Leaves as a task of their own, with any pre-training that they lack."""
+    score_leaves(open_workshop(store, matrices), leaves)
+
+
+def score_leaves(shop: "Workshop", leaves: list[Stage]) -> None:
+    from rsmdist.kernels.threads import own_threads
+    from rsmdist.sweep.results import outcome_of
+    from rsmdist.sweep.scoring import score
+
+    with own_threads(1):
+        for leaf in leaves:
+            if outcome_of(shop.store, leaf) is None:
+                score(shop, leaf, whereabouts())
+
+
+class Pretraining(tune.Trainable):
+    """Keeps nothing that the store lacks, so Tune can restart it anywhere without checkpoints."""
+
+    def setup(self, config: dict, store: Store, matrices: dict[str, Any], share: float, crowd: int) -> None:  # type: ignore[override]
+        """`crowd` is the number of trials, or 0 if leaves must not run as tasks."""
+        self.store, self.matrices, self.share, self.crowd = store, matrices, share, crowd
+        self.shop = open_workshop(store, matrices)
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict) -> bool:
+        self.trial: Trial = new_config["trial"]
+        self.index = 0
+        self.farmed: dict[Any, list[Stage]] = {}
+        return True
+
+    def step(self) -> dict[str, Any]:
+        import torch
+
+        try:
+            return self._step()
+        except torch.OutOfMemoryError:
+            self.shop = open_workshop(self.store, self.matrices)
+            torch.cuda.empty_cache()
+            return {"out_of_memory": True, "done": True}
+
+    def _step(self) -> dict[str, Any]:
+        from rsmdist.kernels.threads import own_threads
+        from rsmdist.sweep.scoring import FINAL
+
+        milestone = self.trial.milestones[self.index]
+        if milestone.layer:
+            try:
+                with own_threads(1):
+                    epochs = self.shop.pretrain(milestone.layer, time.monotonic() + REPORT_EVERY)
+            except FINAL as error:
+                for later in self.trial.milestones[self.index :]:
+                    for leaf in later.leaves:
+                        self.store.write(leaf.name, {"error": str(error)})
+                self._collect()
+                return {"done": True}
+            if epochs < milestone.epochs:
+                return {"epochs": epochs}
+        self.index += 1
+        last = self.index == len(self.trial.milestones)
+        groups = _sharing_layers(milestone.leaves)
+        if self.crowd and self.crowd < slots(self.share):
+            for leaves in groups[: len(groups) - last]:
+                options = call.options(num_gpus=self.share, scheduling_strategy="DEFAULT")
+                self.farmed[options.remote(score_alone, self.store, self.matrices, leaves)] = leaves
+            groups = groups[len(groups) - last :]
+        for leaves in groups:
+            score_leaves(self.shop, leaves)
+        if last:
+            self._collect()
+        return {"epochs": milestone.epochs, "milestone": self.index - 1, "done": last}
+
+    def _collect(self) -> None:
+        """Wait for the leaves that run as tasks, and do here those that are left or have failed."""
+        while self.farmed:
+            waiting = ray.wait(list(self.farmed), num_returns=len(self.farmed), timeout=0)[1]
+            spare = slots(self.share) - self.crowd
+            if 0 < len(waiting) <= spare:
+                ray.wait(waiting, timeout=2)
+                continue
+            reference = (waiting or list(self.farmed))[-1]
+            ray.cancel(reference)
+            score_leaves(self.shop, self.farmed.pop(reference))
+
+
+def _sharing_layers(leaves: list[Stage]) -> list[list[Stage]]:
+    """Leaves that share an upper layer stay together, so that it trains once."""
+    groups: dict[Stage, list[Stage]] = {}
+    for leaf in leaves:
+        shared, layer = leaf, leaf.inputs["model"].inputs.get("layer")
+        while layer and "below" in (run := layer.inputs["run"]).inputs:
+            shared, layer = run, run.inputs["below"]
+        groups.setdefault(shared, []).append(leaf)
+    return list(groups.values())

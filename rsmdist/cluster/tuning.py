@@ -1,0 +1,139 @@
+"""Ray Tune, fed by the schedule. The store remembers everything, so each run has a fresh Tuner."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from rsmdist.cluster.resources import slots
+from rsmdist.cluster.tasks import RETRIES, as_completed, call, cause_of, describe
+from rsmdist.cluster.trials import Pretraining, score_alone
+from rsmdist.sweep.progress import bar
+from rsmdist.sweep.schedule import Schedule, Trial, leaf_cost
+from rsmdist.sweep.stages import Stage
+from rsmdist.sweep.store import MissingError, Store
+
+_PLAIN = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would turn Ctrl-C into a normal return
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+    "TUNE_WARN_SLOW_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "1000000",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class _Bridge(Searcher):
+    """Hands out trials and takes their reports. Tune would pickle it, and so it hides its state."""
+
+    def __init__(self, schedule: Schedule, limit: int, advance: Callable[[float], None], changed: Callable[[], None]) -> None:
+        super().__init__()
+        self.schedule, self.limit, self.advance, self.changed = schedule, limit, advance, changed
+        self.running: dict[str, Trial] = {}
+        self.credited: dict[str, float] = {}
+        self.starved: list[Trial] = []  # of GPU memory
+        self.damaged = False
+
+    def __getstate__(self) -> dict:
+        return {}
+
+    def save(self, checkpoint_path: str) -> None:
+        """The schedule's own journal does this."""
+
+    def suggest(self, trial_id: str) -> Any:
+        if len(self.running) >= self.limit:
+            return None
+        searching = not self.schedule.queue
+        if (trial := self.schedule.next()) is None:
+            return Searcher.FINISHED
+        self.running[trial_id], self.credited[trial_id] = trial, 0.0
+        if searching:
+            self.changed()
+        return {"trial": trial}
+
+    def take(self, trial_id: str, report: dict[str, Any]) -> bool:
+        """Whether the trial goes on."""
+        trial = self.running[trial_id]
+        if report.get("out_of_memory"):
+            self.starved.append(trial)
+        if "epochs" in report:
+            passed = [m for m in trial.milestones if m.epochs < report["epochs"] + ("milestone" in report)]
+            self._credit(trial_id, trial.epoch_cost * report["epochs"] + sum(leaf_cost(leaf) for m in passed for leaf in m.leaves))
+        if "milestone" not in report:
+            return True
+        going = self.schedule.reached(trial, report["milestone"])
+        self.changed()
+        return going
+
+    def end(self, trial_id: str, error: BaseException | None) -> None:
+        self._credit(trial_id, self.running[trial_id].cost)
+        damaged = error is not None and isinstance(cause_of(error), MissingError)
+        self.damaged |= damaged
+        self.schedule.ended(self.running.pop(trial_id), describe(error) if error and not damaged else None)
+        self.changed()
+
+    def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
+        """`_Referee` hears of it too, and knows the exception."""
+
+    def _credit(self, trial_id: str, cost: float) -> None:
+        weight = 1.0 if self.schedule.search.method == "grid" else 1 / self.running[trial_id].cost
+        self.advance(weight * max(0, cost - self.credited[trial_id]))
+        self.credited[trial_id] = max(cost, self.credited[trial_id])
+
+
+class _Referee(FIFOScheduler):
+    def __init__(self, bridge: _Bridge) -> None:
+        super().__init__()
+        self.bridge = bridge
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
+        if self.bridge.take(trial.trial_id, result):
+            return self.CONTINUE
+        self.bridge.end(trial.trial_id, None)
+        return self.STOP
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict) -> None:
+        self.bridge.take(trial.trial_id, result)
+        self.bridge.end(trial.trial_id, None)
+
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        if not trial.should_recover():
+            self.bridge.end(trial.trial_id, trial.get_error() or RuntimeError("The worker was lost."))
+
+
+def run_trials(schedule: Schedule, matrices: dict[str, Any], share: float, changed: Callable[[], None]) -> list[Trial]:
+    """Run all that the schedule has, and give back the trials that ran out of GPU memory."""
+    grid, room = schedule.search.method == "grid", max(1, slots(share))
+    count = len(schedule.queue) + schedule.unsuggested * len(schedule.plan.sweep.seed)
+    crowd = count if schedule.search.prune == "none" else 0  # a verdict needs its leaves at once
+    trainable = tune.with_parameters(Pretraining, store=schedule.store, matrices=matrices, share=share, crowd=crowd)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    with (
+        bar("Training", sum(trial.cost for trial in schedule.queue) if grid else count) as advance,
+        tempfile.TemporaryDirectory(prefix="rsmdist-tune-", ignore_cleanup_errors=True) as folder,
+        mock.patch.dict(os.environ, _PLAIN | {"TUNE_MAX_PENDING_TRIALS_PG": str(room)}),
+    ):
+        bridge = _Bridge(schedule, count if grid else room, advance, changed)
+        tune.Tuner(
+            tune.with_resources(trainable, {"cpu": 1, "gpu": share}),
+            tune_config=tune.TuneConfig(search_alg=bridge, scheduler=_Referee(bridge), num_samples=-1, reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id),
+            run_config=tune.RunConfig(
+                name="trials", storage_path=folder, verbose=0, failure_config=tune.FailureConfig(RETRIES), checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False)
+            ),
+        ).fit()
+    if bridge.damaged:
+        raise MissingError("an input of a trial")
+    return bridge.starved
+
+
+def run_refits(store: Store, leaves: list[Stage], matrices: dict[str, Any], share: float) -> None:
+    with bar("Refitting the winner", len(leaves)) as advance:
+        for _ in as_completed((None, call.options(num_gpus=share).remote(score_alone, store, matrices, [leaf])) for leaf in leaves):
+            advance(1)

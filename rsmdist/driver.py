@@ -1,0 +1,123 @@
+"""`rsmdist.run`: the plan, the cluster and the mirror, wired together."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rsmdist.errors import WorkError, redact
+from rsmdist.sweep.file import load
+from rsmdist.sweep.ledger import Ledger, code_version, holding
+from rsmdist.sweep.plan import Plan, make_plan
+from rsmdist.sweep.progress import say
+from rsmdist.sweep.schedule import Schedule
+from rsmdist.tracking.mirror import LiveMirror
+
+if TYPE_CHECKING:
+    import pandas
+
+SweepFile = str | os.PathLike | Mapping
+
+
+def run(sweep: SweepFile, overrides: Iterable[str] = (), *, workdir: str | os.PathLike = "rsmdist-work", address: str | None = None) -> "pandas.DataFrame":
+    """Run or continue a sweep, and give its leaderboard: a row for each grid point, best first.
+
+    `sweep` is a file or a dict, and `overrides` are `key=value` strings. The columns are `id`,
+    `status`, the params and the metrics.
+    """
+    import pandas
+
+    ledger = run_sweep(sweep, overrides, Path(workdir).expanduser(), address)
+    check_outcome(ledger)
+    return pandas.DataFrame(ledger.flat_table())
+
+
+def run_sweep(file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None) -> Ledger:
+    sweep = load(file, overrides)
+    with _stopping_on_sigterm(), holding(workdir, sweep.name):
+        plan = make_plan(sweep, workdir, check=True)
+        plan.store.open(create=True)
+        schedule = Schedule(plan)
+        ledger = _ledger(plan, schedule, workdir)
+        ledger.save()
+        say("\n".join([f"{sweep.name}: {plan.corpus.summary()}", *plan.corpus.notes]))
+        mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
+
+        def changed() -> None:
+            nonlocal saved_at
+            ledger.rows = list(schedule.rows.values())
+            if time.monotonic() - saved_at > 1 + len(ledger.rows) / 100:
+                ledger.save()
+                saved_at = time.monotonic()
+            mirror.notify()
+
+        try:
+            if schedule.queue or schedule.unsuggested or schedule.refits():
+                from rsmdist.cluster.execution import execute
+                from rsmdist.cluster.session import connected
+
+                with connected(address) as joined, _stopping_on_sigterm():  # Ray sets its own handler
+                    execute(schedule, joined, changed)
+            ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
+            ledger.save()
+        except BaseException:
+            with suppress(OSError):
+                ledger.save()
+            mirror.close(hurry=True)
+            raise
+        if mirror.close(hurry=False) and mirror.mirror:
+            from rsmdist.tracking.models import log_winner
+
+            log_winner(mirror.mirror, ledger)
+        return ledger
+
+
+def check_outcome(ledger: Ledger) -> None:
+    """A point that diverges fails alone. The sweep fails if work was lost, or none succeeded."""
+    if lost := [row for row in ledger.rows if row.status == "pending" or (row.status == "failed" and not row.outcome)]:
+        raise WorkError(f"{len(lost)} grid points did not finish. {lost[0].crash or ''}\nRun the same command to try them again.")
+    if not (best := ledger.winners()):
+        raise WorkError(f"Every grid point failed. {ledger.rows[0].error}")
+    if error := (best[0].refit_outcome or {}).get("error"):
+        raise WorkError(f"The winner's refit failed. {error}")
+
+
+def _ledger(plan: Plan, schedule: Schedule, workdir: Path) -> Ledger:
+    sweep, corpus = plan.sweep, plan.corpus
+    return Ledger(
+        workdir=workdir,
+        name=sweep.name,
+        objective=corpus.objective,
+        selection=sweep.selection,
+        classes=corpus.dataset.classes,
+        medium=sweep.medium,
+        data=sweep.data.model_dump(),
+        data_summary=corpus.summary(),
+        data_fingerprint=corpus.fingerprint,
+        code_version=code_version(),
+        store_location=sweep.store,
+        tracking_uri=sweep.tracking.uri and redact(sweep.tracking.uri),
+        journal=schedule.journal,
+        rows=list(schedule.rows.values()),
+    )
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """SIGTERM unwinds like Ctrl-C, so that Ray's processes end and the mirror closes its run."""
+
+    def interrupt(*_: Any) -> None:
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)

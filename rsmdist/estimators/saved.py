@@ -1,0 +1,161 @@
+"""An exported model: the whole pipeline from raw files to labels, in one folder without pickles."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import safetensors.numpy
+import scipy.sparse as sp
+
+from rsmdist.data.dataset import digest_of
+from rsmdist.data.decoding import decode_text, read_file
+from rsmdist.errors import InputError
+from rsmdist.records import Record, section, split
+
+if TYPE_CHECKING:
+    import torch
+
+    from rsmdist.models.model import Model
+
+FORMAT = 1
+SETTINGS, WEIGHTS = "model.json", "model.safetensors"
+BLOCK = 4096  # inputs whose counts exist at one time
+
+
+@dataclass
+class SavedModel:
+    """Inputs are images (paths, bytes or pixels), documents (paths, bytes or texts), or counts.
+
+    `record` holds `model.*`, `features.NUMBER.*` for each counter, and `sources`: for each block of
+    columns its counter, and what it counts.
+    """
+
+    record: Record
+    device_name: str = "cpu"
+
+    @property
+    def classes(self) -> list[str]:
+        return self.record["classes"]
+
+    @property
+    def medium(self) -> str:
+        """`images`, `text` or `counts`."""
+        return self.record["medium"]
+
+    @property
+    def classifies(self) -> bool:
+        return len(self.record["model.steps"]) > self.record["model.encoder"]
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The sweep, params and scores that it came from."""
+        return self.record["about"]
+
+    def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
+        """Each input's class, or its list of classes if it can have several."""
+        labels = self.labels(self.decision_function(inputs, captions))
+        return labels if "thresholds" in self.record else [row[0] for row in labels]
+
+    def decision_function(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
+        """(inputs, classes) scores. Larger is likelier; they are logits, not probabilities."""
+        if not self.classifies:
+            raise InputError("This model was trained without an output layer. It gives codes and searches, but no labels.")
+        return np.concatenate([self._model.scores(counts) for counts in self._blocks(inputs, captions)])
+
+    def transform(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray | sp.csr_array:
+        """The codes: the top hidden layer, or for a linear baseline its sparse weighted counts."""
+        parts = [self._model.codes(counts) for counts in self._blocks(inputs, captions)]
+        return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+
+    def labels(self, scores: np.ndarray) -> list[list[str]]:
+        """The classes that each row of scores stands for, likeliest first."""
+        if "thresholds" not in self.record:
+            return [[self.classes[best]] for best in scores.argmax(1)]
+        return [[self.classes[i] for i in np.argsort(-row) if row[i] > self.record["thresholds"][i]] for row in scores]
+
+    def save(self, folder: Path) -> None:
+        arrays, rest = split(self.record)
+        weights = safetensors.numpy.save(arrays)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / WEIGHTS).write_bytes(weights)
+        settings = rest | {"format": FORMAT, "checksum": digest_of(weights)}
+        (folder / SETTINGS).write_text(json.dumps(settings, indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike, device: str = "cpu") -> Self:
+        """Open a folder that `rsmdist export` wrote."""
+        path = Path(folder).expanduser()
+        try:
+            settings, weights = json.loads((path / SETTINGS).read_bytes()), (path / WEIGHTS).read_bytes()
+            if settings["format"] > FORMAT:
+                raise InputError(f"{folder} was exported by a newer rsmdist. Upgrade to use it.")
+            if settings["checksum"] != digest_of(weights):
+                raise InputError(f"{path / WEIGHTS} is damaged. Export the model again.")
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder} is not an exported model. `rsmdist export NAME DIR` writes one.") from error
+        return cls(settings | safetensors.numpy.load(weights), device)
+
+    @cached_property
+    def _device(self) -> "torch.device":
+        from rsmdist.kernels.rows import device_named
+
+        return device_named(self.device_name)
+
+    @cached_property
+    def _model(self) -> "Model":
+        from rsmdist.models.model import Model
+
+        return Model.from_state(section("model", self.record), self._device)
+
+    def _blocks(self, inputs: Any, captions: Sequence[str] | None) -> Iterable[sp.csr_array]:
+        if self.medium == "counts":
+            yield self._checked(inputs)
+            return
+        inputs = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
+        captions = [""] * len(inputs) if captions is None else list(captions)
+        if not inputs or len(captions) != len(inputs):
+            raise InputError("Give at least one input, and either no captions or one for each.")
+        for top in range(0, len(inputs), BLOCK):
+            yield self._count(inputs[top : top + BLOCK], captions[top : top + BLOCK])
+
+    def _count(self, inputs: list[Any], captions: list[str]) -> sp.csr_array:
+        from rsmdist.features.counters import ImageCounter, TextCounter
+
+        sources, parts = self.record["sources"], {}
+        for counter in sorted({counter for counter, _ in sources}):
+            state, names = section(f"features.{counter}", self.record), [name for c, name in sources if c == counter]
+            if "centres" in state:
+                matrices = ImageCounter.from_state(state).counts(inputs, names, self._device)
+            else:
+                matrices = [TextCounter.from_state(state).counts(captions if name == "caption" else map(_document, inputs)) for name in names]
+            parts |= {(counter, name): matrix for name, matrix in zip(names, matrices, strict=True)}
+        return sp.hstack([parts[counter, name] for counter, name in sources], format="csr")
+
+    def _checked(self, counts: Any) -> sp.csr_array:
+        width = self.record["width"]
+        try:
+            matrix = sp.csr_array(counts, dtype=np.float32)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"This model takes a matrix of counts with {width} columns.") from error
+        if matrix.shape[1:] != (width,) or not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
+            raise InputError(f"This model takes counts with {width} columns that are not negative, but got the shape {matrix.shape}.")
+        return matrix
+
+
+def _document(document: Any) -> str:
+    """A `Path` is a file. A string is a file if one has that name, and otherwise the text itself."""
+    if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.isfile(document)):
+        document = read_file(os.fspath(document))
+    if not isinstance(document, str | bytes):
+        raise InputError(f"A document must be a text, bytes or a path, not {document!r}.")
+    return decode_text(document) if isinstance(document, bytes) else document
+
+
+load_model = SavedModel.load

@@ -1,0 +1,101 @@
+"""A sweep file and its data, expanded into grid points."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from rsmdist.errors import InputError
+from rsmdist.sweep.axes import Range
+from rsmdist.sweep.corpus import Corpus, load_corpus
+from rsmdist.sweep.points import CLASSIFYING, Point, build_point, recipe_for
+from rsmdist.sweep.schema import Block, Sweep
+from rsmdist.sweep.store import Store
+
+MAX_POINTS = 20_000
+Space = dict[str, list | Range]  # one block's axes, by dotted name
+EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
+FEATURE_AXES = ("features.", "model.kind", "model.cells", "model.wings", "seed")
+
+
+@dataclass
+class Plan:
+    sweep: Sweep
+    corpus: Corpus
+    store: Store
+    spaces: list[Space]
+    _chosen: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def points(self, space: Space) -> list[Point]:
+        """Every combination, once: a setting that a kind does not use makes no new point."""
+        axes = [axis if isinstance(axis, list) else [axis.low] for axis in space.values()]
+        points = {}
+        for values in product(*axes):
+            chosen = dict(zip(space, values, strict=True))
+            point = build_point(self.sweep, self.corpus, chosen)
+            points[point.id], self._chosen[point.id] = point, chosen
+        return list(points.values())
+
+    def refit(self, point: Point, epoch: int) -> Point:
+        return build_point(self.sweep, self.corpus, self._chosen[point.id], epoch)
+
+    def corners(self) -> Iterator[list[Point]]:
+        """For each block, a point for every variant of the features, which a search may ask for."""
+        for space in self.spaces:
+            yield self.points({n: axis if n.startswith(FEATURE_AXES) or not isinstance(axis, list) else axis[:1] for n, axis in space.items()})
+
+
+def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
+    _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
+    corpus = load_corpus(sweep, workdir, check)
+    spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
+    plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
+    _check_use(plan)
+    return plan
+
+
+def _space(sweep: Sweep, block: Block) -> Space:
+    space: Space = {"model.kind": block.kind}
+    sections = ("features", sweep.features), ("finetune", sweep.finetune), ("model", block), ("features", block.features), ("finetune", block.finetune)
+    for prefix, section in sections:
+        for name, axis in section:
+            if name in section.model_fields_set and not isinstance(axis, BaseModel):
+                space[f"{prefix}.{name}"] = [[dict(wing) for wing in wings] for wings in axis] if name == "wings" else axis
+    return space | {"seed": sweep.seed}
+
+
+def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
+    epochs = recipe_for(sweep, corpus).first.epochs
+    blocks: list[dict[str, Any]] = [{"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
+    if corpus.objective in CLASSIFYING:
+        blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
+    else:
+        blocks[0]["hidden"] = [32, 128]
+    return [Block.model_validate(block) for block in blocks]
+
+
+def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
+    grid, size = sweep.search.method == "grid", 0
+    for space in spaces:
+        for name, axis in space.items():
+            if isinstance(axis, Range) and grid:
+                raise InputError(f"{name} is a range, which needs search.method: random or tpe.")
+            if isinstance(axis, Range) and name.startswith("features."):
+                raise InputError(f"{name} takes a list and no range, as features are made before the search.")
+        size += math.prod(len(axis) for name, axis in space.items() if isinstance(axis, list) and (grid or name.startswith(FEATURE_AXES + EVERY)))
+    if size > MAX_POINTS:
+        raise InputError(f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}. Use search.method: tpe.")
+
+
+def _check_use(plan: Plan) -> None:
+    """A setting that nothing reads is a mistake that would otherwise pass in silence."""
+    used = {name for points in plan.corners() for point in points for name in point.params}
+    if unused := {name for space in plan.spaces for name in space} - used:
+        raise InputError(
+            f"{min(unused)} has no effect on this sweep's models and features under objective: "
+            f"{plan.corpus.objective}. Remove it."
+        )

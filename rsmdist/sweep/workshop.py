@@ -1,0 +1,83 @@
+"""What a worker has at hand for training: the store, the counts and the pre-trained layers."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from rsmdist.kernels.rows import Rows, to_rows
+from rsmdist.models.contrastive import Pretrainer
+from rsmdist.models.encoding import Encoding
+from rsmdist.models.harmonium import Harmonium
+from rsmdist.models.settings import Pretraining
+from rsmdist.models.stacking import T, next_layer
+from rsmdist.records import Record
+from rsmdist.sweep.checkpoints import Resumable
+from rsmdist.sweep.extraction import Counts
+from rsmdist.sweep.stages import Stage
+from rsmdist.sweep.store import MissingError, Store
+
+
+class Workshop:
+    def __init__(self, store: Store, counts: Callable[[Stage], Counts], device: torch.device, tick: Callable[[], None]) -> None:
+        self.store, self.counts, self.device, self.tick = store, counts, device, tick
+        self._rows = lru_cache(3)(self._encode)
+        self.labels = lru_cache(4)(self._labels)
+        self._running: dict[Stage, Resumable[Pretrainer]] = {}
+        self._latest: dict[Stage, Record] = {}
+
+    def encoding(self, run: Stage) -> Encoding:
+        settings, widths = run.settings["encoding"], self.counts(run.inputs["counts"]).widths
+        return Encoding(tuple(zip(settings["units"], widths, strict=True)), settings["scaling"], settings["length"])
+
+    def rows(self, matrix: Stage, encoding: Encoding) -> Rows:
+        return self._rows(matrix, encoding)
+
+    def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
+        return Resumable(self.store, stage.name, trainer, self.tick)
+
+    def pretrain(self, layer: Stage, deadline: float = math.inf) -> int:
+        """Work towards a layer, and give the epochs reached. The run stays at hand for the next."""
+        run, epochs = layer.inputs["run"], layer.settings["epochs"]
+        if self._stored(layer):
+            return epochs
+        if run not in self._running or self._running[run].trainer.epochs_done > epochs:
+            below = [model.layer for model in self.stack(run.inputs.get("below"))]
+            encoding, settings = self.encoding(run), Pretraining(**run.settings["pretraining"], epochs=epochs)
+            trainer = next_layer(below, self.rows(run.inputs["counts"], encoding), encoding.visible, settings, run.settings["seed"])
+            self._running[run] = self.resumable(run, trainer)
+        running = self._running.pop(run)
+        running.catch_up(epochs)
+        if running.advance(epochs, deadline):
+            running.keep()
+        if "below" not in run.inputs:
+            self._running = {run: running}
+        return running.trainer.epochs_done
+
+    def layers(self, top: Stage | None) -> list[tuple[Stage, Record]]:
+        """The stack up to `top`, from the counts upwards, trained as far as it is missing."""
+        if top is None:
+            return []
+        below = self.layers(top.inputs["run"].inputs.get("below"))
+        if not self._stored(top):
+            self.pretrain(top)
+        return [*below, (top, self._latest.get(top) or self.store.read(top.name))]
+
+    def stack(self, top: Stage | None) -> list[Harmonium]:
+        return [Harmonium.from_state(state, self.device) for _, state in self.layers(top)]
+
+    def _stored(self, layer: Stage) -> bool:
+        if layer not in self._latest:
+            with suppress(MissingError):
+                state = {name: v for name, v in self.store.read(layer.name).items() if not name.startswith("moments.")}
+                self._latest = dict([*self._latest.items(), (layer, state)][-3:])
+        return layer in self._latest
+
+    def _encode(self, matrix: Stage, encoding: Encoding) -> Rows:
+        return to_rows(encoding.apply(self.counts(matrix).matrix), self.device)
+
+    def _labels(self, labels: Stage) -> np.ndarray:
+        return self.store.read(labels.name)["labels"]

@@ -1,0 +1,77 @@
+"""An MLflow client that calls nobody but the tracking server, and gives up quickly on a dead one."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import filelock
+
+from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.sweep.ledger import Ledger
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a repeated request could create a run twice
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+}
+
+
+def local_uri(workdir: Path) -> str:
+    return f"sqlite:///{workdir.absolute() / 'mlflow.db'}"
+
+
+def tracking_uri(ledger: Ledger, given: str | None) -> str:
+    if given is None and "***" in (ledger.tracking_uri or ""):
+        raise InputError(f"The credentials of {ledger.tracking_uri} are not stored. Pass the whole URI as --tracking-uri.")
+    return given or ledger.tracking_uri or local_uri(ledger.workdir)
+
+
+@contextmanager
+def explaining(uri: str) -> Iterator[None]:
+    """Whatever the server or its database raises, as one message."""
+    try:
+        yield
+    except (InputError, WorkError):
+        raise
+    except Exception as error:
+        raise WorkError(redact(f"Cannot use MLflow at {uri}: {str(error)[:300]}")) from None
+
+
+def connect(uri: str, workdir: Path) -> "MlflowClient":
+    for name, value in DEFAULTS.items():
+        os.environ.setdefault(name, value)
+    from mlflow import MlflowClient
+
+    for name in ("mlflow", "alembic", "urllib3"):  # their warnings quote URIs, credentials and all
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    database = workdir / "mlflow.db"
+    if uri == local_uri(workdir):
+        with filelock.FileLock(workdir / "mlflow.lock"):
+            if not database.exists():
+                _create(database)
+    return MlflowClient(uri, registry_uri=uri)
+
+
+def _create(database: Path) -> None:
+    """Under another name at first: a database killed halfway through its migrations never opens."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _initialize_tables
+
+    partial = database.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    engine = sqlalchemy.create_engine(f"sqlite:///{partial.absolute()}")
+    sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+    _initialize_tables(engine)
+    engine.dispose()
+    partial.replace(database)

@@ -1,0 +1,82 @@
+"""The winner as an MLflow pyfunc model."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import rsmdist
+from rsmdist.errors import WorkError
+from rsmdist.estimators.saved import SavedModel
+from rsmdist.sweep.export import final_scores, gather_model
+from rsmdist.sweep.ledger import Ledger
+from rsmdist.sweep.progress import say
+from rsmdist.tracking.mirror import Mirror
+
+LOGGED = "rsmdist.model"
+COLUMNS = {"images": "image", "text": "text"}
+
+
+class Served:
+    """Takes contents and never paths: a server's clients must not be able to read its files."""
+
+    def __init__(self, model: SavedModel) -> None:
+        self.model = model
+
+    def predict(self, inputs: Any, params: Any = None) -> Any:
+        import pandas
+
+        model, captions = self.model, None
+        if model.medium != "counts":
+            captions = inputs["caption"].fillna("") if "caption" in inputs else None
+            inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in inputs[COLUMNS[model.medium]]]
+        if not model.classifies:
+            return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
+        scores = model.decision_function(inputs, captions)
+        return pandas.DataFrame({"labels": model.labels(scores), "scores": scores.tolist()})
+
+
+def _load_pyfunc(path: str) -> Served:  # the name that MLflow looks for
+    return Served(SavedModel.load(path))
+
+
+def log_winner(mirror: Mirror, ledger: Ledger) -> None:
+    """As `runs:/RUN/model`, once."""
+    if not ledger.complete or not (best := ledger.winners()):
+        return
+    (run_id, tags), key = mirror.known[best[0].id], final_scores(best[0]).key
+    if tags.get(LOGGED) == key:
+        return
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            _save(gather_model(ledger, best[0]), Path(folder))
+            mirror.client.log_artifacts(run_id, f"{folder}/pyfunc", "model")
+        mirror.client.set_tag(run_id, LOGGED, key)
+    except WorkError:
+        raise
+    except Exception as error:  # whatever the server or its artifact store can raise
+        say(f"MLflow did not take the winner's model ({str(error)[:200]}). `rsmdist sync {ledger.name}` tries again.")
+
+
+def _save(model: SavedModel, folder: Path) -> None:
+    import mlflow.pyfunc
+    import numpy as np
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, DataType, Schema, TensorSpec
+    from mlflow.types.schema import Array
+
+    if model.medium == "counts":
+        inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, model.record["width"]))])
+    else:
+        content = ColSpec("binary" if model.medium == "images" else "string", COLUMNS[model.medium])
+        captioned = any(name == "caption" for _, name in model.record["sources"])
+        inputs = Schema([content] + [ColSpec("string", "caption", required=False)] * captioned)
+    numbers = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
+    outputs = Schema([ColSpec(Array(DataType.string), "labels")] * model.classifies + [numbers])
+    model.save(folder / "exported")
+    mlflow.pyfunc.save_model(
+        str(folder / "pyfunc"),
+        loader_module=__name__,
+        data_path=str(folder / "exported"),
+        signature=ModelSignature(inputs, outputs),
+        pip_requirements=[f"rsmdist=={rsmdist.__version__}"],
+    )
