@@ -23,7 +23,13 @@ if TYPE_CHECKING:
 SweepFile = str | os.PathLike | Mapping
 
 
-def run(sweep: SweepFile, overrides: Iterable[str] = (), *, workdir: str | os.PathLike = "rsmdist-work", address: str | None = None) -> "pandas.DataFrame":
+def run(
+    sweep: SweepFile,
+    overrides: Iterable[str] = (),
+    *,
+    workdir: str | os.PathLike = "rsmdist-work",
+    address: str | None = None,
+) -> "pandas.DataFrame":
     """Run or continue a sweep, and give its leaderboard: a row for each grid point, best first.
 
     `sweep` is a file or a dict, and `overrides` are `key=value` strings. The columns are `id`,
@@ -36,7 +42,9 @@ def run(sweep: SweepFile, overrides: Iterable[str] = (), *, workdir: str | os.Pa
     return pandas.DataFrame(ledger.flat_table())
 
 
-def run_sweep(file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None) -> Ledger:
+def run_sweep(
+    file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
+) -> Ledger:
     sweep = load(file, overrides)
     with _stopping_on_sigterm(), holding(workdir, sweep.name):
         plan = make_plan(sweep, workdir, check=True)
@@ -60,7 +68,10 @@ def run_sweep(file: SweepFile, overrides: Iterable[str], workdir: Path, address:
                 from rsmdist.cluster.execution import execute
                 from rsmdist.cluster.session import connected
 
-                with connected(address) as joined, _stopping_on_sigterm():  # Ray sets its own handler
+                with (
+                    connected(address) as joined,
+                    _stopping_on_sigterm(),
+                ):  # Ray sets its own handler
                     execute(schedule, joined, changed)
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.save()
@@ -78,8 +89,14 @@ def run_sweep(file: SweepFile, overrides: Iterable[str], workdir: Path, address:
 
 def check_outcome(ledger: Ledger) -> None:
     """A point that diverges fails alone. The sweep fails if work was lost, or none succeeded."""
-    if lost := [row for row in ledger.rows if row.status == "pending" or (row.status == "failed" and not row.outcome)]:
-        raise WorkError(f"{len(lost)} grid points did not finish. {lost[0].crash or ''}\nRun the same command to try them again.")
+    if lost := [
+        row
+        for row in ledger.rows
+        if row.status == "pending" or (row.status == "failed" and not row.outcome)
+    ]:
+        raise WorkError(
+            f"{len(lost)} grid points did not finish. {lost[0].crash or ''}\nRun the same command to try them again."
+        )
     if not (best := ledger.winners()):
         raise WorkError(f"Every grid point failed. {ledger.rows[0].error}")
     if error := (best[0].refit_outcome or {}).get("error"):

@@ -25,4 +25,8 @@ class DivergedError(WorkError):
 def redact(text: str) -> str:
     """Without the credentials of any URI in it."""
     text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
-    return re.sub(r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+", r"\1***", text)
+    return re.sub(
+        r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+",
+        r"\1***",
+        text,
+    )

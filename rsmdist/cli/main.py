@@ -11,7 +11,12 @@ import rsmdist
 from rsmdist.cli import sweeps
 from rsmdist.errors import InputError, WorkError, redact
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 for command in (sweeps.demo, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui, sweeps.sync):
     app.command()(command)
 
@@ -23,7 +28,11 @@ def _version(wanted: bool) -> None:
 
 
 @app.callback()
-def _about(version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False) -> None:
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Find the best Replicated Softmax network for a collection of images or documents."""
 
 

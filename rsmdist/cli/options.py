@@ -16,8 +16,17 @@ class Format(StrEnum):
 WORKDIR = Path("rsmdist-work")
 Workdir = Annotated[Path, Option(help="The work folder: the store, the sweeps and mlflow.db.")]
 File = Annotated[str, Argument(help="A sweep file, or the name of a shipped one.")]
-Overrides = Annotated[list[str] | None, Argument(help="Settings such as model.hidden=[256,512].", metavar="[KEY=VALUE]...")]
+Overrides = Annotated[
+    list[str] | None,
+    Argument(help="Settings such as model.hidden=[256,512].", metavar="[KEY=VALUE]..."),
+]
 Name = Annotated[str, Argument(help="The sweep's name.")]
-Address = Annotated[str | None, Option(help="Join this Ray cluster (HOST:PORT or auto) in place of starting one.")]
-Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the rows.")]
-TrackingUri = Annotated[str | None, Option(help="The MLflow server or database, if not the sweep's own.")]
+Address = Annotated[
+    str | None, Option(help="Join this Ray cluster (HOST:PORT or auto) in place of starting one.")
+]
+Formatted = Annotated[
+    Format, Option("--format", case_sensitive=False, help="How to print the rows.")
+]
+TrackingUri = Annotated[
+    str | None, Option(help="The MLflow server or database, if not the sweep's own.")
+]

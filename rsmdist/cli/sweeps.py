@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from rsmdist.cli.options import WORKDIR, Address, File, Format, Formatted, Name, Overrides, TrackingUri, Workdir
+from rsmdist.cli.options import (
+    WORKDIR,
+    Address,
+    File,
+    Format,
+    Formatted,
+    Name,
+    Overrides,
+    TrackingUri,
+    Workdir,
+)
 from rsmdist.cli.printing import print_leaderboard, print_table
 
 
@@ -15,7 +25,9 @@ def demo(workdir: Workdir = WORKDIR) -> None:
     run(str(shipped()["demo"]), workdir=workdir)
 
 
-def run(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR, address: Address = None) -> None:
+def run(
+    file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR, address: Address = None
+) -> None:
     """Run a sweep, or continue it: only the missing stages run."""
     from rsmdist.driver import check_outcome, run_sweep
     from rsmdist.sweep.progress import say
@@ -42,18 +54,27 @@ def plan(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR) ->
     schedule = Schedule(made)
     rows = list(schedule.rows.values())
     print("\n".join([f"{made.sweep.name}: {made.corpus.summary()}", *made.corpus.notes]))
-    print(f"{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials")
+    print(
+        f"{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
+    )
     if schedule.unsuggested:
         print(f"The search has {schedule.unsuggested:,} suggestions to make.")
     if rows:
         names = varying(rows)
         print()
-        print_table(["id", "point", "status"], [[row.id, label(row, names), row.status] for row in rows])
+        print_table(
+            ["id", "point", "status"], [[row.id, label(row, names), row.status] for row in rows]
+        )
     print()
-    print_table(["stage", "needed", "cached"], [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stage_counts(schedule)])
+    print_table(
+        ["stage", "needed", "cached"],
+        [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stage_counts(schedule)],
+    )
     shared, separate = epochs_saved(schedule)
     if separate:
-        print(f"\nSharing trains {shared:,} epochs in place of {separate:,}, which saves {1 - shared / separate:.0%}.")
+        print(
+            f"\nSharing trains {shared:,} epochs in place of {separate:,}, which saves {1 - shared / separate:.0%}."
+        )
 
 
 def results(name: Name, format_: Formatted = Format.table, workdir: Workdir = WORKDIR) -> None:
@@ -64,7 +85,9 @@ def results(name: Name, format_: Formatted = Format.table, workdir: Workdir = WO
 
 
 def ui(
-    name: Annotated[str | None, typer.Argument(help="The sweep's name; by default the latest.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The sweep's name; by default the latest.")
+    ] = None,
     workdir: Workdir = WORKDIR,
     port: Annotated[int | None, typer.Option(help="By default 5000, or any free one.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
@@ -78,7 +101,10 @@ def ui(
     from rsmdist.tracking import client, dashboard
 
     ledger = Ledger.load(workdir, name or latest_sweep(workdir), outcomes=False)
-    with dashboard.leaderboard(ledger, client.tracking_uri(ledger, tracking_uri), port) as (url, server):
+    with dashboard.leaderboard(ledger, client.tracking_uri(ledger, tracking_uri), port) as (
+        url,
+        server,
+    ):
         print(redact(url), flush=True)
         if browser:
             webbrowser.open(url)

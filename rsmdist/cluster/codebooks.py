@@ -24,18 +24,32 @@ class KMeansActor:
 
         settings = Clustering(**codebook.settings["clustering"])
         with own_threads(1):
-            trainer = KMeans(gather_sample(store, places), settings, codebook.settings["seed"], my_device())
-            (resumable := Resumable(store, codebook.name, trainer, IdleCores())).finish(trainer.epochs)
-        store.write(codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()})
+            trainer = KMeans(
+                gather_sample(store, places), settings, codebook.settings["seed"], my_device()
+            )
+            (resumable := Resumable(store, codebook.name, trainer, IdleCores())).finish(
+                trainer.epochs
+            )
+        store.write(
+            codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()}
+        )
         resumable.tidy()
 
 
-def learn_codebooks(store: Store, samples: dict[Stage, list[Place]], gpus: float | None, advance: Callable[[float], None]) -> None:
+def learn_codebooks(
+    store: Store,
+    samples: dict[Stage, list[Place]],
+    gpus: float | None,
+    advance: Callable[[float], None],
+) -> None:
     """Side by side. Each actor ends as soon as it is done, which gives its GPU back."""
     share = gpu_share(gpus, len(samples))
     actors = {codebook: KMeansActor.options(num_gpus=share).remote() for codebook in samples}  # type: ignore[attr-defined]
     try:
-        jobs = ((actor, actor.learn.remote(store, book, samples[book])) for book, actor in actors.items())
+        jobs = (
+            (actor, actor.learn.remote(store, book, samples[book]))
+            for book, actor in actors.items()
+        )
         for actor, _ in as_completed(jobs):
             ray.kill(actor)
             advance(1)

@@ -15,7 +15,16 @@ from rsmdist.errors import InputError
 from rsmdist.sweep.ledger import code_version
 from rsmdist.sweep.store import Store
 
-PACKAGES = ("torch", "numba", "numpy", "scipy", "scikit-learn", "opencv-python-headless", "pillow", "pystemmer")
+PACKAGES = (
+    "torch",
+    "numba",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "opencv-python-headless",
+    "pillow",
+    "pystemmer",
+)
 PATIENCE = 120  # seconds
 
 
@@ -41,16 +50,23 @@ def examine(expected: dict[str, str], store: Store, probe: str, items: list[Item
             store.write(own := f"{probe}-{uuid.uuid4().hex}", {"probe": True})
             store.remove(own)
         else:
-            faults.append(f"does not see the store {store.location}. Set store: to a shared folder or an s3:// URI.")
+            faults.append(
+                f"does not see the store {store.location}. Set store: to a shared folder or an s3:// URI."
+            )
     except Exception as error:  # each file system has kinds of its own
-        faults.append(f"cannot use the store {store.location} ({describe(error)}). Give it access and credentials.")
+        faults.append(
+            f"cannot use the store {store.location} ({describe(error)}). Give it access and credentials."
+        )
     for item in items:
         where = item.file.location if item.file else item.name
         try:
             if digest_of(item.read()) != item.digest:
                 return [*faults, f"has another version of {where}. Give every node the same data."]
         except Exception as error:
-            return [*faults, f"cannot read {where} ({type(error).__name__}). Put the data on a shared folder or on s3://."]
+            return [
+                *faults,
+                f"cannot read {where} ({type(error).__name__}). Put the data on a shared folder or on s3://.",
+            ]
     return faults
 
 
@@ -63,16 +79,25 @@ def check_cluster(store: Store, items: list[Item], gpus: float | None) -> list[s
     faults, lines = [], []
     try:
         arguments = versions(), store, probe, files[:: 1 + len(files) // 3]
-        answers = [task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)).remote(*arguments) for node in nodes]
+        answers = [
+            task.options(
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
+            ).remote(*arguments)
+            for node in nodes
+        ]
         for node, answer in zip(nodes, answers, strict=True):
             name = f"Node {node['NodeManagerAddress']} ({node['NodeManagerHostname']})"
             try:
                 faults += [f"{name} {fault}" for fault in ray.get(answer, timeout=PATIENCE)]
             except (ray.exceptions.RayTaskError, ray.exceptions.GetTimeoutError) as error:
-                faults.append(f"{name} cannot run rsmdist ({describe(error)}). Install it there, at the driver's version.")
+                faults.append(
+                    f"{name} cannot run rsmdist ({describe(error)}). Install it there, at the driver's version."
+                )
             except ray.exceptions.RayError:  # it has just left, and Ray will do without it
                 continue
-            lines.append(f"{name}: {node['Resources'].get('CPU', 0):g} CPUs, {node['Resources'].get('GPU', 0):g} GPUs")
+            lines.append(
+                f"{name}: {node['Resources'].get('CPU', 0):g} CPUs, {node['Resources'].get('GPU', 0):g} GPUs"
+            )
     finally:
         store.remove(probe)
     try:

@@ -34,16 +34,22 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
     plan, gpus = schedule.plan, schedule.plan.sweep.resources.gpus_per_trial
     features = FeatureMaker(plan)
     if schedule.queue or schedule.unsuggested:
-        possible = [point for points in plan.corners() for point in points] if schedule.unsuggested else []
+        possible = (
+            [point for points in plan.corners() for point in points] if schedule.unsuggested else []
+        )
         matrices = features.provide([point.scores for point in schedule.pending + possible])
         share = gpu_share(gpus, len(schedule.queue) + schedule.unsuggested)
         while starved := run_trials(schedule, matrices, share, changed):
             if not 0 < share < 1:
                 for trial in starved:
-                    schedule.ended(trial, "It does not fit in a GPU's memory. Use fewer words or hidden units.")
+                    schedule.ended(
+                        trial, "It does not fit in a GPU's memory. Use fewer words or hidden units."
+                    )
                 break
             share = min(1.0, 2 * share)
-            say(f"{len(starved)} trials ran out of GPU memory. Trying them with {share:g} of a GPU each.")
+            say(
+                f"{len(starved)} trials ran out of GPU memory. Trying them with {share:g} of a GPU each."
+            )
             schedule.requeue()
     if refits := [point.scores for point in schedule.refits()]:
         changed()

@@ -37,14 +37,24 @@ class FeatureMaker:
         """Each node fetches a matrix once, and its trials share that copy."""
         for labels in of_kind(roots, "labels"):
             if not self.store.has(labels.name):
-                self.store.write(labels.name, {"labels": self.corpus.dataset.labels[self.corpus.chosen[labels]]})
-        matrices = [matrix for matrix in of_kind(roots, "matrix") if matrix.key not in self.matrices]
+                self.store.write(
+                    labels.name, {"labels": self.corpus.dataset.labels[self.corpus.chosen[labels]]}
+                )
+        matrices = [
+            matrix for matrix in of_kind(roots, "matrix") if matrix.key not in self.matrices
+        ]
         wanted: dict[Stage, Files] = defaultdict(dict)
         for matrix in matrices:
             for table in tables_of(matrix):
                 if table.kind != "given":
                     wanted[table] |= self._files(rows_of(matrix, table))
-        self._count({table: files for table, all_files in wanted.items() if (files := self._missing(table, all_files))})
+        self._count(
+            {
+                table: files
+                for table, all_files in wanted.items()
+                if (files := self._missing(table, all_files))
+            }
+        )
         for matrix in matrices:  # one at a time, as these tasks reserve no CPU
             reference = self._assemble(matrix)
             if tables_of(matrix)[0].kind != "given":
@@ -69,14 +79,28 @@ class FeatureMaker:
         return [index[item.digest] for item in self.corpus.items(rows)]
 
     def _count(self, missing: dict[Stage, Files]) -> None:
-        learnt = [stage for stage in of_kind(missing, "codebook", "vocabulary") if not self.store.has(stage.name)]
+        learnt = [
+            stage
+            for stage in of_kind(missing, "codebook", "vocabulary")
+            if not self.store.has(stage.name)
+        ]
         needed: dict[Stage, Files] = defaultdict(dict)
         for table, files in missing.items():
             needed[source_of(table)] |= files
         for stage in learnt:
-            needed[source_of(stage)] |= self._files(stage.inputs.get("samples", stage).inputs["rows"])
-        self._project([stage for stage in of_kind(needed, "projection") if not self.store.has(stage.name)])
-        self._extract({source: self._missing(source, files) for source, files in needed.items() if is_stored(source)})
+            needed[source_of(stage)] |= self._files(
+                stage.inputs.get("samples", stage).inputs["rows"]
+            )
+        self._project(
+            [stage for stage in of_kind(needed, "projection") if not self.store.has(stage.name)]
+        )
+        self._extract(
+            {
+                source: self._missing(source, files)
+                for source, files in needed.items()
+                if is_stored(source)
+            }
+        )
         self._learn_vocabularies([stage for stage in learnt if stage.kind == "vocabulary"])
         self._learn_codebooks([stage for stage in learnt if stage.kind == "codebook"])
         alike: dict[tuple, Files] = defaultdict(dict)  # files that lack the same tables
@@ -86,17 +110,33 @@ class FeatureMaker:
                 if tables := tuple(table for table in own if digest in missing[table]):
                     alike[tables][digest] = item
         share = gpu_share(self.gpus, 10**6) if alike else 0
-        jobs = [(list(tables), digests, inputs) for tables, files in alike.items() for digests, inputs in self._shards(source_of(tables[0]), files)]
-        self._fill("Counting", [
-            (tables, len(digests), 0, (extraction.count_documents, tables, digests, inputs)) if tables[0].kind == "terms"
-            else (tables, len(digests), share * is_stored(source_of(tables[0])), (_count_images, tables, digests, inputs))
-            for tables, digests, inputs in jobs
-        ])
+        jobs = [
+            (list(tables), digests, inputs)
+            for tables, files in alike.items()
+            for digests, inputs in self._shards(source_of(tables[0]), files)
+        ]
+        self._fill(
+            "Counting",
+            [
+                (tables, len(digests), 0, (extraction.count_documents, tables, digests, inputs))
+                if tables[0].kind == "terms"
+                else (
+                    tables,
+                    len(digests),
+                    share * is_stored(source_of(tables[0])),
+                    (_count_images, tables, digests, inputs),
+                )
+                for tables, digests, inputs in jobs
+            ],
+        )
 
     def _shards(self, source: Stage, files: Files) -> Iterator[tuple[list[str], list]]:
         """Jobs on a source's entries: one for each of its shards, or on the files if it has none."""
         if not is_stored(source):
-            return ((digests, [files[digest] for digest in digests]) for digests in _chunks(list(files), SHARD_IMAGES))
+            return (
+                (digests, [files[digest] for digest in digests])
+                for digests in _chunks(list(files), SHARD_IMAGES)
+            )
         index, by_shard = self._index(source), defaultdict(list)
         for digest in files:
             by_shard[index[digest].shard].append(digest)
@@ -104,16 +144,32 @@ class FeatureMaker:
 
     def _fill(self, title: str, jobs: list[tuple[list[Stage], int, float, tuple]]) -> None:
         """Run jobs that each write one shard of some tables."""
-        submitted = (((tables, size), call.options(num_gpus=gpus).remote(work[0], self.store, *work[1:])) for tables, size, gpus, work in jobs)
+        submitted = (
+            ((tables, size), call.options(num_gpus=gpus).remote(work[0], self.store, *work[1:]))
+            for tables, size, gpus, work in jobs
+        )
         with bar(title, sum(job[1] for job in jobs)) as advance:
             for (tables, size), indexes in as_completed(submitted):
-                for table, index in zip(tables, indexes if isinstance(indexes, list) else [indexes], strict=True):
+                for table, index in zip(
+                    tables, indexes if isinstance(indexes, list) else [indexes], strict=True
+                ):
                     self._index(table).update(index)
                 advance(size)
 
     def _project(self, projections: list[Stage]) -> None:
         with bar("Learning projections", len(projections)) as advance:
-            jobs = ((None, call.remote(extraction.learn_projection, self.store, stage, _some(self._files(stage.inputs["rows"]), 0, 1000))) for stage in projections)
+            jobs = (
+                (
+                    None,
+                    call.remote(
+                        extraction.learn_projection,
+                        self.store,
+                        stage,
+                        _some(self._files(stage.inputs["rows"]), 0, 1000),
+                    ),
+                )
+                for stage in projections
+            )
             for _ in as_completed(jobs):
                 advance(1)
 
@@ -121,14 +177,25 @@ class FeatureMaker:
         jobs: list[tuple] = [
             ([table], len(items), 0, (_extract, table, items))
             for table, files in missing.items()
-            for items in _chunks(list(files.values()), SHARD_DOCUMENTS if table.kind == "tokens" else SHARD_IMAGES)
+            for items in _chunks(
+                list(files.values()), SHARD_DOCUMENTS if table.kind == "tokens" else SHARD_IMAGES
+            )
         ]
         self._fill("Extracting features", jobs)
 
     def _learn_vocabularies(self, vocabularies: list[Stage]) -> None:
         def submit(stage: Stage) -> Any:
-            places, labels = self._places(stage.inputs["tokens"], stage.inputs["rows"]), stage.inputs.get("labels")
-            return call.remote(extraction.learn_vocabulary, self.store, stage, places, labels and self.corpus.dataset.labels[self.corpus.chosen[labels]])
+            places, labels = (
+                self._places(stage.inputs["tokens"], stage.inputs["rows"]),
+                stage.inputs.get("labels"),
+            )
+            return call.remote(
+                extraction.learn_vocabulary,
+                self.store,
+                stage,
+                places,
+                labels and self.corpus.dataset.labels[self.corpus.chosen[labels]],
+            )
 
         with bar("Choosing vocabularies", len(vocabularies)) as advance:
             for _ in as_completed((None, submit(stage)) for stage in vocabularies):
@@ -137,21 +204,43 @@ class FeatureMaker:
     def _learn_codebooks(self, codebooks: list[Stage]) -> None:
         sampled, jobs = {}, []
         for table in of_kind(codebooks, "samples"):
-            source, size, files = table.inputs["descriptors"], table.settings["size"], self._files(table.inputs["rows"])
+            source, size, files = (
+                table.inputs["descriptors"],
+                table.settings["size"],
+                self._files(table.inputs["rows"]),
+            )
             if is_stored(source):
                 index = self._index(source)
                 limits = size / max(1, sum(index[digest].size for digest in files)), size
             else:
-                files = {item.digest: item for item in _some(files, table.settings["seed"], SAMPLED_IMAGES)}
+                files = {
+                    item.digest: item
+                    for item in _some(files, table.settings["seed"], SAMPLED_IMAGES)
+                }
                 limits = 1.0, -(-size // len(files))
             sampled[table] = list(files)
             for digests, inputs in self._shards(source, self._missing(table, files)):
-                jobs.append(([table], len(digests), 0.0, (extraction.sample, table, digests, inputs, *limits)))
+                jobs.append(
+                    (
+                        [table],
+                        len(digests),
+                        0.0,
+                        (extraction.sample, table, digests, inputs, *limits),
+                    )
+                )
         self._fill("Sampling descriptors", jobs)
-        places = {book: [self._index(table)[digest] for digest in sampled[table]] for book in codebooks for table in [book.inputs["samples"]]}
+        places = {
+            book: [self._index(table)[digest] for digest in sampled[table]]
+            for book in codebooks
+            for table in [book.inputs["samples"]]
+        }
         for book, sample in places.items():
-            if (found := sum(place.size for place in sample)) < (words := book.settings["clustering"]["words"]):
-                raise InputError(f"features.words is {words:,}, but the training images give only {found:,} descriptors. Ask for fewer words.")
+            if (found := sum(place.size for place in sample)) < (
+                words := book.settings["clustering"]["words"]
+            ):
+                raise InputError(
+                    f"features.words is {words:,}, but the training images give only {found:,} descriptors. Ask for fewer words."
+                )
         if places:
             with bar("Learning codebooks", len(places)) as advance:
                 learn_codebooks(self.store, places, self.gpus, advance)
@@ -160,7 +249,15 @@ class FeatureMaker:
         tables = tables_of(matrix)
         if tables[0].kind == "given":
             rows = self.corpus.chosen[matrix.inputs["rows"]]
-            return ray.put(extraction.side_by_side(tables, [self.corpus.dataset.counts[table.settings["source"]][rows] for table in tables]))
+            return ray.put(
+                extraction.side_by_side(
+                    tables,
+                    [
+                        self.corpus.dataset.counts[table.settings["source"]][rows]
+                        for table in tables
+                    ],
+                )
+            )
         places = [self._places(table, rows_of(matrix, table)) for table in tables]
         # No CPU, so that a matrix lost with its node can be made again while trials hold them all.
         return call.options(num_cpus=0).remote(extraction.assemble, self.store, tables, places)
@@ -185,4 +282,6 @@ def _chunks(things: list, size: int) -> list[list]:
 
 def _some(files: Files, seed: int, count: int) -> list[Item]:
     """A seeded choice that does not depend on the files' order."""
-    return [files[digest] for digest in sorted(files, key=lambda digest: stream(seed, digest))[:count]]
+    return [
+        files[digest] for digest in sorted(files, key=lambda digest: stream(seed, digest))[:count]
+    ]

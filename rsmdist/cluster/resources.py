@@ -25,17 +25,30 @@ class NodeType(NamedTuple):
 def node_types() -> list[NodeType]:
     """The nodes that are alive, or on an autoscaling cluster the most that there can be."""
     if config := state.state.get_cluster_config():
-        groups = [(group.resources, group.max_count if group.max_count >= 0 else 100) for group in config.node_group_configs]
-        if types := [NodeType(r.get("CPU", 0), r.get("GPU", 0), count) for r, count in groups if count and r.get("CPU")]:
+        groups = [
+            (group.resources, group.max_count if group.max_count >= 0 else 100)
+            for group in config.node_group_configs
+        ]
+        if types := [
+            NodeType(r.get("CPU", 0), r.get("GPU", 0), count)
+            for r, count in groups
+            if count and r.get("CPU")
+        ]:
             return types
-    return [NodeType(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0), 1) for n in ray.nodes() if n["Alive"]]
+    return [
+        NodeType(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0), 1)
+        for n in ray.nodes()
+        if n["Alive"]
+    ]
 
 
 def await_workers() -> None:
     if ray.cluster_resources().get("CPU"):
         return
     say("The cluster has no worker yet. Asking for one, and waiting.")
-    ray.get(ray.remote(num_cpus=1)(lambda: None).remote())  # a waiting task is what wakes the autoscaler
+    ray.get(
+        ray.remote(num_cpus=1)(lambda: None).remote()
+    )  # a waiting task is what wakes the autoscaler
 
 
 def gpu_share(wanted: float | None, jobs: int) -> float:
@@ -50,12 +63,19 @@ def gpu_share(wanted: float | None, jobs: int) -> float:
         return wanted or 0.0
     per_gpu = math.ceil(jobs / sum(node.gpus * node.count for node in types))
     cpus_per_gpu = min(node.cpus // node.gpus for node in types)
-    return math.floor(1e4 / max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))) / 1e4  # Ray's precision
+    return (
+        math.floor(1e4 / max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))) / 1e4
+    )  # Ray's precision
 
 
 def slots(share: float) -> int:
     """How many jobs of one CPU and this share of a GPU can run at once."""
-    return int(sum(node.count * min(node.cpus, node.gpus * int(1 / share) if share else math.inf) for node in node_types()))
+    return int(
+        sum(
+            node.count * min(node.cpus, node.gpus * int(1 / share) if share else math.inf)
+            for node in node_types()
+        )
+    )
 
 
 def my_device() -> "torch.device":

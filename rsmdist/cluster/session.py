@@ -74,7 +74,9 @@ def _usable_cpus() -> int | None:
 def _join(address: str) -> None:
     host, _, port = address.rpartition(":")
     if "://" in address:
-        raise InputError(f"--address takes HOST:PORT or auto, on a node of the cluster, not {address}. From elsewhere, use `ray job submit`.")
+        raise InputError(
+            f"--address takes HOST:PORT or auto, on a node of the cluster, not {address}. From elsewhere, use `ray job submit`."
+        )
     try:
         if port.isdigit():  # Ray itself would try for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()

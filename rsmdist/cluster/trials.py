@@ -22,7 +22,9 @@ REPORT_EVERY = 3.0  # seconds of pre-training between reports of progress
 def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
     from rsmdist.sweep.workshop import Workshop
 
-    return Workshop(store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores())
+    return Workshop(
+        store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores()
+    )
 
 
 def score_alone(store: Store, matrices: dict[str, Any], leaves: list[Stage]) -> None:
@@ -44,7 +46,9 @@ def score_leaves(shop: "Workshop", leaves: list[Stage]) -> None:
 class Pretraining(tune.Trainable):
     """Keeps nothing that the store lacks, so Tune can restart it anywhere without checkpoints."""
 
-    def setup(self, config: dict, store: Store, matrices: dict[str, Any], share: float, crowd: int) -> None:  # type: ignore[override]
+    def setup(
+        self, config: dict, store: Store, matrices: dict[str, Any], share: float, crowd: int
+    ) -> None:  # type: ignore[override]
         """`crowd` is the number of trials, or 0 if leaves must not run as tasks."""
         self.store, self.matrices, self.share, self.crowd = store, matrices, share, crowd
         self.shop = open_workshop(store, matrices)

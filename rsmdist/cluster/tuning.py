@@ -33,7 +33,13 @@ _PLAIN = {
 class _Bridge(Searcher):
     """Hands out trials and takes their reports. Tune would pickle it, and so it hides its state."""
 
-    def __init__(self, schedule: Schedule, limit: int, advance: Callable[[float], None], changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        schedule: Schedule,
+        limit: int,
+        advance: Callable[[float], None],
+        changed: Callable[[], None],
+    ) -> None:
         super().__init__()
         self.schedule, self.limit, self.advance, self.changed = schedule, limit, advance, changed
         self.running: dict[str, Trial] = {}
@@ -64,8 +70,14 @@ class _Bridge(Searcher):
         if report.get("out_of_memory"):
             self.starved.append(trial)
         if "epochs" in report:
-            passed = [m for m in trial.milestones if m.epochs < report["epochs"] + ("milestone" in report)]
-            self._credit(trial_id, trial.epoch_cost * report["epochs"] + sum(leaf_cost(leaf) for m in passed for leaf in m.leaves))
+            passed = [
+                m for m in trial.milestones if m.epochs < report["epochs"] + ("milestone" in report)
+            ]
+            self._credit(
+                trial_id,
+                trial.epoch_cost * report["epochs"]
+                + sum(leaf_cost(leaf) for m in passed for leaf in m.leaves),
+            )
         if "milestone" not in report:
             return True
         going = self.schedule.reached(trial, report["milestone"])
@@ -76,10 +88,14 @@ class _Bridge(Searcher):
         self._credit(trial_id, self.running[trial_id].cost)
         damaged = error is not None and isinstance(cause_of(error), MissingError)
         self.damaged |= damaged
-        self.schedule.ended(self.running.pop(trial_id), describe(error) if error and not damaged else None)
+        self.schedule.ended(
+            self.running.pop(trial_id), describe(error) if error and not damaged else None
+        )
         self.changed()
 
-    def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
+    def on_trial_complete(
+        self, trial_id: str, result: dict | None = None, error: bool = False
+    ) -> None:
         """`_Referee` hears of it too, and knows the exception."""
 
     def _credit(self, trial_id: str, cost: float) -> None:
@@ -105,15 +121,21 @@ class _Referee(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         if not trial.should_recover():
-            self.bridge.end(trial.trial_id, trial.get_error() or RuntimeError("The worker was lost."))
+            self.bridge.end(
+                trial.trial_id, trial.get_error() or RuntimeError("The worker was lost.")
+            )
 
 
-def run_trials(schedule: Schedule, matrices: dict[str, Any], share: float, changed: Callable[[], None]) -> list[Trial]:
+def run_trials(
+    schedule: Schedule, matrices: dict[str, Any], share: float, changed: Callable[[], None]
+) -> list[Trial]:
     """Run all that the schedule has, and give back the trials that ran out of GPU memory."""
     grid, room = schedule.search.method == "grid", max(1, slots(share))
     count = len(schedule.queue) + schedule.unsuggested * len(schedule.plan.sweep.seed)
     crowd = count if schedule.search.prune == "none" else 0  # a verdict needs its leaves at once
-    trainable = tune.with_parameters(Pretraining, store=schedule.store, matrices=matrices, share=share, crowd=crowd)
+    trainable = tune.with_parameters(
+        Pretraining, store=schedule.store, matrices=matrices, share=share, crowd=crowd
+    )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
         bar("Training", sum(trial.cost for trial in schedule.queue) if grid else count) as advance,
@@ -123,9 +145,19 @@ def run_trials(schedule: Schedule, matrices: dict[str, Any], share: float, chang
         bridge = _Bridge(schedule, count if grid else room, advance, changed)
         tune.Tuner(
             tune.with_resources(trainable, {"cpu": 1, "gpu": share}),
-            tune_config=tune.TuneConfig(search_alg=bridge, scheduler=_Referee(bridge), num_samples=-1, reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id),
+            tune_config=tune.TuneConfig(
+                search_alg=bridge,
+                scheduler=_Referee(bridge),
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
             run_config=tune.RunConfig(
-                name="trials", storage_path=folder, verbose=0, failure_config=tune.FailureConfig(RETRIES), checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False)
+                name="trials",
+                storage_path=folder,
+                verbose=0,
+                failure_config=tune.FailureConfig(RETRIES),
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
     if bridge.damaged:
@@ -135,5 +167,8 @@ def run_trials(schedule: Schedule, matrices: dict[str, Any], share: float, chang
 
 def run_refits(store: Store, leaves: list[Stage], matrices: dict[str, Any], share: float) -> None:
     with bar("Refitting the winner", len(leaves)) as advance:
-        for _ in as_completed((None, call.options(num_gpus=share).remote(score_alone, store, matrices, [leaf])) for leaf in leaves):
+        for _ in as_completed(
+            (None, call.options(num_gpus=share).remote(score_alone, store, matrices, [leaf]))
+            for leaf in leaves
+        ):
             advance(1)

@@ -11,10 +11,10 @@ import scipy.sparse as sp
 
 from rsmdist.data.dataset import TEST, TRAIN, UNSPLIT, Dataset, Item, Source, digest_of, from_names
 from rsmdist.data.decoding import decode_text
+from rsmdist.data.labels import check_label_matrix
 from rsmdist.data.locations import File, file_at, list_files, read_bytes
 from rsmdist.data.table import split_labels
 from rsmdist.errors import InputError
-from rsmdist.data.labels import check_label_matrix
 
 COUNT_SUFFIXES = ("npz", "mtx", "svm", "svmlight", "libsvm")
 MAX_LENGTH = 2**24  # float32 counts whole numbers up to here
@@ -23,7 +23,11 @@ MAX_COLUMNS = 5_000_000
 
 def read(source: Source) -> Dataset:
     lone = file_at(source.path)
-    files = {f.parts[0].lower(): f for f in ([lone] if lone else list_files(source.path)) if len(f.parts) == 1}
+    files = {
+        f.parts[0].lower(): f
+        for f in ([lone] if lone else list_files(source.path))
+        if len(f.parts) == 1
+    }
     stems = {TRAIN: source.train or TRAIN, TEST: source.test or TEST}
     if lone:
         stems = {UNSPLIT: lone.parts[0].rsplit(".", 1)[0]}
@@ -33,15 +37,22 @@ def read(source: Source) -> Dataset:
             raise InputError(f"{source.path} has no {stems[part]}.npz, .mtx or .svmlight file.")
     if len({tuple(sources) for sources in found.values()}) > 1:
         raise InputError(f"{source.path}: the training and test sets have different sources.")
-    loaded = {part: {n: read_matrix(f) for n, f in sources.items()} for part, sources in found.items()}
+    loaded = {
+        part: {n: read_matrix(f) for n, f in sources.items()} for part, sources in found.items()
+    }
     labels, parts = [], []
     for part, matrices in loaded.items():
         rows = matrices["words"][0].shape[0]
         labels.append(_labels(files, stems[part].lower(), matrices["words"][1], rows))
         if {len(labels[-1])} != {matrix.shape[0] for matrix, _ in matrices.values()}:
-            raise InputError(f"{source.path}: the {stems[part]} files differ in their number of rows.")
+            raise InputError(
+                f"{source.path}: the {stems[part]} files differ in their number of rows."
+            )
         parts += [part] * rows
-    counts = {name: _stack([loaded[part][name] for part in loaded], source.path) for name in found[parts[0]]}
+    counts = {
+        name: _stack([loaded[part][name] for part in loaded], source.path)
+        for name in found[parts[0]]
+    }
     items = [Item(f"row {i}", digest=digest) for i, digest in enumerate(_digests(counts))]
     names = _lines(files["classes.txt"]) if "classes.txt" in files else None
     dataset = _with_labels(items, labels, parts, names, source.path)
@@ -65,15 +76,23 @@ def read_matrix(file: File) -> tuple[sp.csr_array, list[list[str]] | None]:
             matrix, tuples = load_svmlight_file(stream, multilabel=True, zero_based=True)
             labels = [[f"{label:g}" for label in row] for row in tuples]
         if max(matrix.shape) > 100 * MAX_COLUMNS or matrix.shape[1] > MAX_COLUMNS:
-            raise ValueError(f"its shape {matrix.shape} is over the limit of {MAX_COLUMNS:,} columns")
+            raise ValueError(
+                f"its shape {matrix.shape} is over the limit of {MAX_COLUMNS:,} columns"
+            )
         matrix = sp.csr_array(matrix, dtype=np.float32)
         matrix.check_format()
     except Exception as error:  # each parser has kinds of its own
         raise InputError(f"{file.location} is not a readable count matrix: {error}.") from error
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if not matrix.shape[0] or not (matrix.data >= 0).all() or not (matrix.sum(1) <= MAX_LENGTH).all():
-        raise InputError(f"{file.location} must hold rows of counts that are not negative, {MAX_LENGTH:,} at most in each.")
+    if (
+        not matrix.shape[0]
+        or not (matrix.data >= 0).all()
+        or not (matrix.sum(1) <= MAX_LENGTH).all()
+    ):
+        raise InputError(
+            f"{file.location} must hold rows of counts that are not negative, {MAX_LENGTH:,} at most in each."
+        )
     return matrix, labels
 
 
@@ -92,12 +111,16 @@ def _stack(loaded: list[tuple[sp.csr_array, Any]], path: str) -> sp.csr_array:
         if labels is not None:  # svmlight states no width; the training file's decides
             matrix.resize(matrix.shape[0], width)
         elif matrix.shape[1] != width:
-            raise InputError(f"{path}: training rows have {width} columns, and test rows {matrix.shape[1]}.")
+            raise InputError(
+                f"{path}: training rows have {width} columns, and test rows {matrix.shape[1]}."
+            )
     return sp.vstack([matrix for matrix, _ in loaded], format="csr")
 
 
 def _lines(file: File) -> list[str]:
-    return [line.strip() for line in decode_text(read_bytes(file.location)).splitlines() if line.strip()]
+    return [
+        line.strip() for line in decode_text(read_bytes(file.location)).splitlines() if line.strip()
+    ]
 
 
 def _labels(files: dict[str, File], stem: str, inside: list[list[str]] | None, rows: int) -> Any:
@@ -123,7 +146,9 @@ def _with_labels(
     if array.ndim == 2:
         check_label_matrix(array)
     elif array.ndim > 2 or not np.isin(array, np.arange(-1, len(names or array))).all():
-        raise InputError(f"{path}: a label must be a line of classes.txt counted from 0, or -1 for none.")
+        raise InputError(
+            f"{path}: a label must be a line of classes.txt counted from 0, or -1 for none."
+        )
     width = array.shape[1] if array.ndim == 2 else int(array.max()) + 1
     if names and array.ndim == 2 and len(names) != width:
         raise InputError(f"{path}: classes.txt has {len(names)} names for {width} label columns.")
@@ -135,5 +160,10 @@ def _digests(counts: dict[str, sp.csr_array]) -> list[str]:
     chunks = []
     for matrix in counts.values():
         pairs = np.column_stack([matrix.indices.astype(np.int32), matrix.data.view(np.int32)])
-        chunks.append([pairs[a:b].tobytes() + b"end" for a, b in zip(matrix.indptr, matrix.indptr[1:], strict=False)])
+        chunks.append(
+            [
+                pairs[a:b].tobytes() + b"end"
+                for a, b in zip(matrix.indptr, matrix.indptr[1:], strict=False)
+            ]
+        )
     return [digest_of(*row) for row in zip(*chunks, strict=True)]

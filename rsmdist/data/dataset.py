@@ -94,7 +94,9 @@ def from_names(items: list[Item], names: Sequence[Sequence[str]], parts: Sequenc
         labels = np.zeros((len(rows), len(classes)), np.int8)
         for i, row in enumerate(rows):
             labels[i, row or slice(None)] = 1 if row else IGNORE
-    merged = [f"{name!r} as {usual[name.casefold()]!r}" for name in spellings if name not in classes]
+    merged = [
+        f"{name!r} as {usual[name.casefold()]!r}" for name in spellings if name not in classes
+    ]
     notes = [f"Labels differ only in letter case; reading {some(merged)}."] if merged else []
     return Dataset(items, labels, classes, np.array(parts, "U10"), notes=notes)
 

@@ -40,7 +40,9 @@ def decode_image(data: bytes, max_side: int, colour: bool = False) -> np.ndarray
 def fit_image(image: Image.Image, max_side: int, colour: bool) -> np.ndarray:
     if image.mode[0] in "IF":
         values = np.asarray(image, np.float32)
-        white = 1 if image.mode == "F" and values.max() <= 1 else 255 if image.mode == "F" else 65535
+        white = (
+            1 if image.mode == "F" and values.max() <= 1 else 255 if image.mode == "F" else 65535
+        )
         image = Image.fromarray(np.rint(values.clip(0, white) * (255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

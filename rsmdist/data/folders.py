@@ -2,7 +2,17 @@
 
 import unicodedata
 
-from rsmdist.data.dataset import PART_NAMES, TEST, TRAIN, UNSPLIT, Dataset, Item, Source, from_names, some
+from rsmdist.data.dataset import (
+    PART_NAMES,
+    TEST,
+    TRAIN,
+    UNSPLIT,
+    Dataset,
+    Item,
+    Source,
+    from_names,
+    some,
+)
 from rsmdist.data.locations import list_files
 from rsmdist.errors import InputError
 
@@ -47,5 +57,7 @@ def _parts(tops: set[str], source: Source) -> dict[str, str]:
                 raise InputError(
                     f"data.{part}: {source.path} has no folder {name}. It has {some(sorted(tops))}."
                 )
-            part_of = {top: p for top, p in part_of.items() if p != part} | dict.fromkeys(named, part)
+            part_of = {top: p for top, p in part_of.items() if p != part} | dict.fromkeys(
+                named, part
+            )
     return part_of if TRAIN in part_of.values() or source.test else {}

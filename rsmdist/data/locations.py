@@ -66,7 +66,9 @@ def list_files(location: str) -> list[File]:
     """Every file below a folder, in order, without hidden ones and the litter of file managers."""
     system, root = file_system(location)
     if not system.isdir(root):
-        raise InputError(f"{location} is not a folder." if system.exists(root) else f"{location} does not exist.")
+        raise InputError(
+            f"{location} is not a folder." if system.exists(root) else f"{location} does not exist."
+        )
     root, files = system._strip_protocol(root).rstrip("/"), []
     for path, info in system.find(root, maxdepth=MAX_DEPTH, detail=True).items():
         parts = tuple(path[len(root) + 1 :].split("/"))

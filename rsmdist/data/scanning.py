@@ -44,12 +44,16 @@ def scan(
     entries: list[list] = []
     pool = ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1)))
     try:
-        for block in pool.map(lambda top: [*map(look, items[top : top + BLOCK])], range(0, len(items), BLOCK)):
+        for block in pool.map(
+            lambda top: [*map(look, items[top : top + BLOCK])], range(0, len(items), BLOCK)
+        ):
             entries += block
             advance(len(block))
     finally:
         pool.shutdown(cancel_futures=True)
-    now = {item.file.location: entry for item, entry in zip(items, entries, strict=True) if item.file}
+    now = {
+        item.file.location: entry for item, entry in zip(items, entries, strict=True) if item.file
+    }
     if memory and now != known and memory.parents[1].is_dir():
         with suppress(OSError):
             memory.parent.mkdir(exist_ok=True)

@@ -14,7 +14,9 @@ def hold_out(
     A row with several classes counts towards its rarest. `groups` are fingerprints: rows that
     share one stay together, and adding a row moves few others.
     """
-    return _draw(labels, seed, groups, lambda size: min(max(1, round(fraction * size)), size - 1), "")
+    return _draw(
+        labels, seed, groups, lambda size: min(max(1, round(fraction * size)), size - 1), ""
+    )
 
 
 def limit_labels(labels: np.ndarray, count: int, seed: int, groups: Sequence[str]) -> np.ndarray:
@@ -24,7 +26,11 @@ def limit_labels(labels: np.ndarray, count: int, seed: int, groups: Sequence[str
 
 
 def _draw(
-    labels: np.ndarray, seed: int, groups: Sequence[str] | None, quota: Callable[[int], int], salt: str
+    labels: np.ndarray,
+    seed: int,
+    groups: Sequence[str] | None,
+    quota: Callable[[int], int],
+    salt: str,
 ) -> np.ndarray:
     names = np.arange(len(labels)).astype(str) if groups is None else np.asarray(groups)
     names, first, group_of = np.unique(names, return_index=True, return_inverse=True)

@@ -43,7 +43,9 @@ def read(source: Source) -> Dataset:
         name, caption = _text(value.get("path")).strip(), _text(value.get("caption"))
         if not from_files:
             content_bytes = _text(value["text"]).encode(errors="replace")
-            items.append(Item(f"{posixpath.basename(source.path)}:{line}", None, content_bytes, caption))
+            items.append(
+                Item(f"{posixpath.basename(source.path)}:{line}", None, content_bytes, caption)
+            )
         elif file := file_at(_beside(source.path, name)):
             items.append(Item(name, file, caption=caption))
         else:
@@ -95,11 +97,18 @@ def _json_rows(location: str, lines: list[str]) -> list[Row]:
 def _csv_rows(location: str, lines: list[str], headings: list[str] | None) -> list[Row]:
     candidates = []
     for separator in ",;\t|":
-        top = [[cell.strip().casefold() for cell in row] for row in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), 2 * HEADER_WITHIN)]
+        top = [
+            [cell.strip().casefold() for cell in row]
+            for row in islice(
+                csv.reader(lines, delimiter=separator, skipinitialspace=True), 2 * HEADER_WITHIN
+            )
+        ]
         for at, row in enumerate(top[:HEADER_WITHIN]):
             if any(row) and (headings is None or set(headings) & set(row)):
                 alike = sum(len(other) == len(row) > 1 for other in top[at:])
-                candidates.append(((alike > 1, sum(map(bool, row)) > 1, alike, -at), separator, at, row))
+                candidates.append(
+                    ((alike > 1, sum(map(bool, row)) > 1, alike, -at), separator, at, row)
+                )
     if not candidates:
         wanted = " or ".join(headings or ["any"])
         raise InputError(
@@ -109,7 +118,11 @@ def _csv_rows(location: str, lines: list[str], headings: list[str] | None) -> li
     _, separator, at, header = max(candidates)
     if twice := [name for name in set(header) if name and header.count(name) > 1]:
         raise InputError(f"{location} has the column {twice[0]!r} twice.")
-    reader, rows, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), [], 1
+    reader, rows, line = (
+        csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True),
+        [],
+        1,
+    )
     try:
         for number, row in enumerate(reader):
             if number > at and any(cell.strip() for cell in row):
@@ -121,7 +134,9 @@ def _csv_rows(location: str, lines: list[str], headings: list[str] | None) -> li
                 rows.append((line, dict(zip(header, row, strict=False))))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{location}, line {line} has a quote that is not closed or not doubled.") from error
+        raise InputError(
+            f"{location}, line {line} has a quote that is not closed or not doubled."
+        ) from error
     if not rows:
         raise InputError(f"{location} has no rows below its header.")
     return rows
@@ -140,7 +155,9 @@ def _columns(headings: set[str], source: Source) -> dict[str, str]:
                 f"It has {some(sorted(headings), 20)}."
             )
     if "path" not in found and "text" not in found:
-        raise InputError(f"{source.path} needs a column path or text. It has {some(sorted(headings), 20)}.")
+        raise InputError(
+            f"{source.path} needs a column path or text. It has {some(sorted(headings), 20)}."
+        )
     return found
 
 
@@ -148,7 +165,10 @@ def split_labels(cells: list[Any], separator: str | None) -> list[list[str]]:
     """Each cell's labels. By default `;` and `|` separate them, and a doubtful comma is refused."""
     pattern = {None: "[;|]", "none": "(?!)"}.get(separator) or re.escape(str(separator))
     rows = [cell if isinstance(cell, list) else re.split(pattern, _text(cell)) for cell in cells]
-    rows = [[name for label in row if (name := unicodedata.normalize("NFC", _text(label).strip()))] for row in rows]
+    rows = [
+        [name for label in row if (name := unicodedata.normalize("NFC", _text(label).strip()))]
+        for row in rows
+    ]
     if separator is None and (label := comma_separated(rows)):
         raise InputError(
             f"The label {label!r} may be one class or several. Set data.label_separator "

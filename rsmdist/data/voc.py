@@ -38,8 +38,16 @@ def read(source: Source) -> Dataset:
     classes = sorted({name for _, _, marks in rows for name in marks})
     labels = np.array([[marks.get(c, 0) for c in classes] for _, _, marks in rows], np.int8)
     images = _by_stem(f"{root}/JPEGImages")
-    items = [Item(f"JPEGImages/{images[name].parts[-1]}", images[name]) if name in images else Item(name) for _, name, _ in rows]
-    dataset = Dataset(items, labels.reshape(len(rows), len(classes)), classes, np.array([row[0] for row in rows], "U10"))
+    items = [
+        Item(f"JPEGImages/{images[name].parts[-1]}", images[name]) if name in images else Item(name)
+        for _, name, _ in rows
+    ]
+    dataset = Dataset(
+        items,
+        labels.reshape(len(rows), len(classes)),
+        classes,
+        np.array([row[0] for row in rows], "U10"),
+    )
     if missing := [item.name for item in items if not item.file]:
         dataset.problems.append(f"{root}/JPEGImages lacks {some(missing)}.")
     return dataset.take(np.flatnonzero([item.file is not None for item in items]))

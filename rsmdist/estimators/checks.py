@@ -18,12 +18,16 @@ from rsmdist.models.settings import RECIPES, SCALINGS
 _WHOLE_FROM = {
     **dict.fromkeys(("hidden", "batch_size", "cd_steps", "words", "sample", "iterations"), 1),
     **dict.fromkeys(("length", "step", "max_side"), 1),
-    **dict.fromkeys(("epochs", "rbm_epochs", "finetune_epochs", "output_epochs", "momentum_epochs"), 0),
+    **dict.fromkeys(
+        ("epochs", "rbm_epochs", "finetune_epochs", "output_epochs", "momentum_epochs"), 0
+    ),
 }
 _REAL_BELOW = {
     **dict.fromkeys(("learning_rate", "rbm_learning_rate", "finetune_learning_rate"), math.inf),
     **dict.fromkeys(("weight_decay", "sparsity_cost", "code_noise"), math.inf),
-    **dict.fromkeys(("momentum", "sparsity_target", "validation", "input_dropout", "hidden_dropout"), 1),
+    **dict.fromkeys(
+        ("momentum", "sparsity_target", "validation", "input_dropout", "hidden_dropout"), 1
+    ),
 }
 _CHOICES = {
     "recipe": RECIPES,
@@ -38,9 +42,15 @@ def check_settings(estimator: BaseEstimator) -> None:
     for name, value in estimator.get_params(deep=False).items():
         if value is None:
             continue
-        if name in _WHOLE_FROM and not (isinstance(value, Integral) and int(value) >= _WHOLE_FROM[name]):
-            raise InputError(f"{name} must be a whole number from {_WHOLE_FROM[name]}, not {value!r}.")
-        if name in _REAL_BELOW and not (isinstance(value, Real) and 0 <= float(value) < _REAL_BELOW[name]):
+        if name in _WHOLE_FROM and not (
+            isinstance(value, Integral) and int(value) >= _WHOLE_FROM[name]
+        ):
+            raise InputError(
+                f"{name} must be a whole number from {_WHOLE_FROM[name]}, not {value!r}."
+            )
+        if name in _REAL_BELOW and not (
+            isinstance(value, Real) and 0 <= float(value) < _REAL_BELOW[name]
+        ):
             raise InputError(f"{name} must be a number in [0, {_REAL_BELOW[name]}), not {value!r}.")
         if name in _CHOICES and value not in _CHOICES[name]:
             raise InputError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
@@ -53,7 +63,9 @@ def sizes_of(name: str, value: Any) -> list[int]:
     return [int(size) for size in sizes]
 
 
-def check_counts(estimator: BaseEstimator, counts: Any, *, fitting: bool, signed: bool = False) -> Matrix:
+def check_counts(
+    estimator: BaseEstimator, counts: Any, *, fitting: bool, signed: bool = False
+) -> Matrix:
     if fitting:
         check_settings(estimator)
     else:
@@ -68,7 +80,9 @@ def split_columns(sizes: Any, width: int) -> list[int]:
     """The width of each wing."""
     widths = [width] if sizes is None else sizes_of("wing_sizes", sizes)
     if sum(widths) != width:
-        raise InputError(f"wing_sizes {tuple(widths)} must add up to the data's n_features={width}.")
+        raise InputError(
+            f"wing_sizes {tuple(widths)} must add up to the data's n_features={width}."
+        )
     return widths
 
 

@@ -81,11 +81,16 @@ class _Harmonium(Coder, Pretrained):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on (rows, words) counts, dense or sparse."""
         counts = check_counts(self, X, fitting=True, signed=self._signed())
-        recipe, (wings, units) = recipe_named(self.recipe, counts.shape[0]), self._units(counts.shape[1])
+        recipe, (wings, units) = (
+            recipe_named(self.recipe, counts.shape[0]),
+            self._units(counts.shape[1]),
+        )
         scaling = self.scaling or ("raw" if self._signed() else recipe.scaling)
         encoding, chosen = Encoding(wings, scaling, self.length), self._first_layer(recipe, units)
         rows = to_rows(encoding.apply(counts), device_named(self.device))
-        trainer = train(Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state)), chosen.epochs)
+        trainer = train(
+            Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state)), chosen.epochs
+        )
         self.encoding_, self.state_ = encoding, trainer.model.state()
         self.loss_curve_, self.learning_rate_ = trainer.losses, trainer.rate
         self._n_features_out = chosen.hidden
@@ -108,17 +113,32 @@ class _Harmonium(Coder, Pretrained):
 
     def perplexity(self, X: Any, steps: int = 1000) -> likelihood.Perplexity:
         """The per-word perplexity of the scaled counts by AIS, and its standard error."""
-        return likelihood.perplexity(self._model(), self._rows(X), steps, seed_from(self.random_state))
+        return likelihood.perplexity(
+            self._model(), self._rows(X), steps, seed_from(self.random_state)
+        )
 
     @own_threads()
-    def sample(self, rows: int = 1, length: int | Sequence[int] = 100, steps: int = 100, random_state: Any = None) -> np.ndarray:
+    def sample(
+        self,
+        rows: int = 1,
+        length: int | Sequence[int] = 100,
+        steps: int = 100,
+        random_state: Any = None,
+    ) -> np.ndarray:
         """New visible rows by Gibbs sampling. `length`, or one for each wing, is of scaled counts."""
         model = self._model()
         device, wings = model.visible_bias.device, model.layer.wings
         lengths = np.broadcast_to(sizes_of("length", length), len(wings))
-        sizes = [float(n) if wing.units.has_length else 1.0 for wing, n in zip(wings, lengths, strict=True)]
+        sizes = [
+            float(n) if wing.units.has_length else 1.0
+            for wing, n in zip(wings, lengths, strict=True)
+        ]
         generator = generator_for(seed_from(random_state), "sampling", device)
-        return model.dream(torch.tensor([sizes] * rows, device=device), max(1, steps), generator).cpu().numpy()
+        return (
+            model.dream(torch.tensor([sizes] * rows, device=device), max(1, steps), generator)
+            .cpu()
+            .numpy()
+        )
 
     def _rows(self, X: Any) -> Rows:
         counts = check_counts(self, X, fitting=False, signed=self._signed())
@@ -203,7 +223,9 @@ class Harmonium(_Harmonium):
     def _units(self, width: int) -> tuple[list[tuple[str, int]], str]:
         wings = self.wings or [("replicated-softmax", width)]
         widths = split_columns([size for _, size in wings], width)
-        return [(name, size) for (name, _), size in zip(wings, widths, strict=True)], self.hidden_units
+        return [
+            (name, size) for (name, _), size in zip(wings, widths, strict=True)
+        ], self.hidden_units
 
     def _signed(self) -> bool:
         return any(name == "gaussian" for name, _ in self.wings or ())

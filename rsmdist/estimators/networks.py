@@ -11,13 +11,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from rsmdist.data.labels import check_label_matrix
 from rsmdist.data.splits import hold_out
 from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_columns
 from rsmdist.estimators.harmoniums import Coder, Pretrained
 from rsmdist.kernels.rows import Matrix, Rows, device_named, to_rows
 from rsmdist.metrics.classification import accuracy, mean_average_precision
-from rsmdist.data.labels import check_label_matrix
 from rsmdist.models.autoencoder import Unrolled
 from rsmdist.models.encoding import Encoding
 from rsmdist.models.finetuning import Finetuner
@@ -49,12 +49,16 @@ class _Stacked(Coder, Pretrained):
         wings = [("replicated-softmax", size) for size in split_columns(self.wing_sizes, width)]
         return Encoding(wings, self.scaling or recipe.scaling, self.length)
 
-    def _pretrain(self, recipe: Recipe, encoding: Encoding, rows: Rows, seed: int) -> list[Harmonium]:
+    def _pretrain(
+        self, recipe: Recipe, encoding: Encoding, rows: Rows, seed: int
+    ) -> list[Harmonium]:
         upper = override(recipe.upper, epochs=self.rbm_epochs, learning_rate=self.rbm_learning_rate)
         above = [override(upper, hidden=size) for size in sizes_of("rbm_hidden", self.rbm_hidden)]
         stack: list[Harmonium] = []
         for settings in (self._first_layer(recipe), *above):
-            trainer = next_layer([model.layer for model in stack], rows, encoding.visible, settings, seed)
+            trainer = next_layer(
+                [model.layer for model in stack], rows, encoding.visible, settings, seed
+            )
             stack.append(train(trainer, settings.epochs).model)
         self._n_features_out = settings.hidden
         return stack
@@ -102,16 +106,22 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         recipe = recipe_named(self.recipe, seen.shape[0], own.shape[0])
         encoding = self._encoding(recipe, counts.shape[1])
         rows = to_rows(encoding.apply(own), device)
-        stack = self._pretrain(recipe, encoding, rows if seen is own else to_rows(encoding.apply(seen), device), seed)
+        stack = self._pretrain(
+            recipe, encoding, rows if seen is own else to_rows(encoding.apply(seen), device), seed
+        )
         judged = to_rows(encoding.apply(counts[held]), device) if held.any() else rows
 
         def judge(network: Network) -> float:
             objective = accuracy if labels.ndim == 1 else mean_average_precision
             return objective(labels[held], network.outputs(judged))
 
-        settings = self._finetuning(recipe.finetuning(labels.ndim == 2), output_epochs=self.output_epochs)
+        settings = self._finetuning(
+            recipe.finetuning(labels.ndim == 2), output_epochs=self.output_epochs
+        )
         layers = [model.layer for model in stack]
-        tuner = Finetuner(layers, rows, labels[~held], len(classes), settings, seed, judge if held.any() else None)
+        tuner = Finetuner(
+            layers, rows, labels[~held], len(classes), settings, seed, judge if held.any() else None
+        )
         train(tuner, settings.output_epochs + settings.epochs)
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
         self.state_ = Model.from_network(encoding, tuner.best).state()
@@ -121,7 +131,9 @@ class RSMClassifier(ClassifierMixin, _Stacked):
     def decision_function(self, X: Any) -> np.ndarray:
         """(rows, classes) logits; for two exclusive classes, the second's lead."""
         logits = self._logits(X)
-        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 and not self.multilabel_ else logits
+        return (
+            logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 and not self.multilabel_ else logits
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The output units. Label smoothing pulls them towards even odds."""
@@ -137,7 +149,9 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         logits = self._logits(X)
         if self.multilabel_:
             return mean_average_precision(dense(y) if sp.issparse(y) else y, logits)
-        return float(np.average(self.classes_[logits.argmax(1)] == np.ravel(y), weights=sample_weight))
+        return float(
+            np.average(self.classes_[logits.argmax(1)] == np.ravel(y), weights=sample_weight)
+        )
 
     def _logits(self, X: Any) -> np.ndarray:
         model, counts = self._fitted(X)
@@ -158,7 +172,9 @@ def _read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if labels.ndim == 2 and labels.shape[1] > 1:
         check_label_matrix(labels)
         return np.arange(labels.shape[1]), labels.astype(np.int8)
-    labels = column_or_1d(check_array(labels, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    labels = column_or_1d(
+        check_array(labels, ensure_2d=False, dtype=None, input_name="y"), warn=True
+    )
     check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
 
@@ -181,7 +197,10 @@ class Autoencoder(_Stacked):
         encoding = self._encoding(recipe, counts.shape[1])
         rows = to_rows(encoding.apply(counts), device_named(self.device))
         settings = self._finetuning(recipe.unrolling(self.binary), code_noise=self.code_noise)
-        unrolled = train(Unrolled(self._pretrain(recipe, encoding, rows, seed), rows, settings, seed), settings.epochs)
+        unrolled = train(
+            Unrolled(self._pretrain(recipe, encoding, rows, seed), rows, settings, seed),
+            settings.epochs,
+        )
         signs = [Centre.learn(unrolled.encoder.outputs(rows), binary=True)] if self.binary else []
         self.state_ = Model([encoding, unrolled.encoder, *signs]).state()
         self.loss_curve_ = unrolled.losses

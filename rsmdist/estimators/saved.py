@@ -64,10 +64,16 @@ class SavedModel:
     def decision_function(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
         """(inputs, classes) scores. Larger is likelier; they are logits, not probabilities."""
         if not self.classifies:
-            raise InputError("This model was trained without an output layer. It gives codes and searches, but no labels.")
-        return np.concatenate([self._model.scores(counts) for counts in self._blocks(inputs, captions)])
+            raise InputError(
+                "This model was trained without an output layer. It gives codes and searches, but no labels."
+            )
+        return np.concatenate(
+            [self._model.scores(counts) for counts in self._blocks(inputs, captions)]
+        )
 
-    def transform(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray | sp.csr_array:
+    def transform(
+        self, inputs: Any, captions: Sequence[str] | None = None
+    ) -> np.ndarray | sp.csr_array:
         """The codes: the top hidden layer, or for a linear baseline its sparse weighted counts."""
         parts = [self._model.codes(counts) for counts in self._blocks(inputs, captions)]
         return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
@@ -76,7 +82,10 @@ class SavedModel:
         """The classes that each row of scores stands for, likeliest first."""
         if "thresholds" not in self.record:
             return [[self.classes[best]] for best in scores.argmax(1)]
-        return [[self.classes[i] for i in np.argsort(-row) if row[i] > self.record["thresholds"][i]] for row in scores]
+        return [
+            [self.classes[i] for i in np.argsort(-row) if row[i] > self.record["thresholds"][i]]
+            for row in scores
+        ]
 
     def save(self, folder: Path) -> None:
         arrays, rest = split(self.record)
@@ -91,7 +100,10 @@ class SavedModel:
         """Open a folder that `rsmdist export` wrote."""
         path = Path(folder).expanduser()
         try:
-            settings, weights = json.loads((path / SETTINGS).read_bytes()), (path / WEIGHTS).read_bytes()
+            settings, weights = (
+                json.loads((path / SETTINGS).read_bytes()),
+                (path / WEIGHTS).read_bytes(),
+            )
             if settings["format"] > FORMAT:
                 raise InputError(f"{folder} was exported by a newer rsmdist. Upgrade to use it.")
             if settings["checksum"] != digest_of(weights):
@@ -99,7 +111,9 @@ class SavedModel:
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder} is not an exported model. `rsmdist export NAME DIR` writes one.") from error
+            raise InputError(
+                f"{folder} is not an exported model. `rsmdist export NAME DIR` writes one."
+            ) from error
         return cls(settings | safetensors.numpy.load(weights), device)
 
     @cached_property
@@ -130,11 +144,19 @@ class SavedModel:
 
         sources, parts = self.record["sources"], {}
         for counter in sorted({counter for counter, _ in sources}):
-            state, names = section(f"features.{counter}", self.record), [name for c, name in sources if c == counter]
+            state, names = (
+                section(f"features.{counter}", self.record),
+                [name for c, name in sources if c == counter],
+            )
             if "centres" in state:
                 matrices = ImageCounter.from_state(state).counts(inputs, names, self._device)
             else:
-                matrices = [TextCounter.from_state(state).counts(captions if name == "caption" else map(_document, inputs)) for name in names]
+                matrices = [
+                    TextCounter.from_state(state).counts(
+                        captions if name == "caption" else map(_document, inputs)
+                    )
+                    for name in names
+                ]
             parts |= {(counter, name): matrix for name, matrix in zip(names, matrices, strict=True)}
         return sp.hstack([parts[counter, name] for counter, name in sources], format="csr")
 
@@ -143,15 +165,24 @@ class SavedModel:
         try:
             matrix = sp.csr_array(counts, dtype=np.float32)
         except (ValueError, TypeError) as error:
-            raise InputError(f"This model takes a matrix of counts with {width} columns.") from error
-        if matrix.shape[1:] != (width,) or not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
-            raise InputError(f"This model takes counts with {width} columns that are not negative, but got the shape {matrix.shape}.")
+            raise InputError(
+                f"This model takes a matrix of counts with {width} columns."
+            ) from error
+        if (
+            matrix.shape[1:] != (width,)
+            or not (np.isfinite(matrix.data) & (matrix.data >= 0)).all()
+        ):
+            raise InputError(
+                f"This model takes counts with {width} columns that are not negative, but got the shape {matrix.shape}."
+            )
         return matrix
 
 
 def _document(document: Any) -> str:
     """A `Path` is a file. A string is a file if one has that name, and otherwise the text itself."""
-    if isinstance(document, os.PathLike) or (isinstance(document, str) and os.path.isfile(document)):
+    if isinstance(document, os.PathLike) or (
+        isinstance(document, str) and os.path.isfile(document)
+    ):
         document = read_file(os.fspath(document))
     if not isinstance(document, str | bytes):
         raise InputError(f"A document must be a text, bytes or a path, not {document!r}.")

@@ -17,7 +17,13 @@ from rsmdist.features import pca_sift
 from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_images
 from rsmdist.features.descriptors import describe, subsample
 from rsmdist.features.kmeans import KMeans
-from rsmdist.features.settings import DISTANCE_BINS, cell_count, clustering_for, describing_for, tokenizing_for
+from rsmdist.features.settings import (
+    DISTANCE_BINS,
+    cell_count,
+    clustering_for,
+    describing_for,
+    tokenizing_for,
+)
 from rsmdist.features.text import count_terms, in_vocabulary, merge, spelt_out
 from rsmdist.features.visual import assign
 from rsmdist.features.vocabulary import choose_vocabulary
@@ -45,7 +51,9 @@ class Codebook(BaseEstimator):
         check_settings(self)
         points = validate_data(self, X, dtype=[np.float32, np.uint8], order="C")
         settings = chosen_from(clustering_for(self.recipe), self.get_params())
-        trainer = KMeans(_narrowed(points), settings, seed_from(self.random_state), device_named(self.device))
+        trainer = KMeans(
+            _narrowed(points), settings, seed_from(self.random_state), device_named(self.device)
+        )
         self.centres_ = train(trainer, trainer.epochs).result().cpu().numpy()
         return self
 
@@ -65,8 +73,14 @@ class Codebook(BaseEstimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared distance to the nearest centre."""
         words, centres = self.predict(X), self.cluster_centers_
-        chunks = zip(*(np.array_split(a, 1 + len(words) // 2**14) for a in (np.asarray(X), words)), strict=True)
-        return -sum(float(np.square(points - centres[nearest]).sum(dtype=float)) for points, nearest in chunks) / len(words)
+        chunks = zip(
+            *(np.array_split(a, 1 + len(words) // 2**14) for a in (np.asarray(X), words)),
+            strict=True,
+        )
+        return -sum(
+            float(np.square(points - centres[nearest]).sum(dtype=float))
+            for points, nearest in chunks
+        ) / len(words)
 
 
 def _narrowed(points: np.ndarray) -> np.ndarray:
@@ -78,7 +92,11 @@ def _narrowed(points: np.ndarray) -> np.ndarray:
 
 class _FromRaw(TransformerMixin, BaseEstimator):
     def _checked(self, things: Any) -> list[Any]:
-        if isinstance(things, str | bytes) or not np.iterable(things) or not (found := list(things)):
+        if (
+            isinstance(things, str | bytes)
+            or not np.iterable(things)
+            or not (found := list(things))
+        ):
             raise InputError(f"{type(self).__name__} needs a list with at least one entry.")
         return found
 
@@ -117,9 +135,14 @@ class VisualWords(_FromRaw):
         images, seed = self._checked(X), seed_from(self.random_state)
         if self.distances and self.kind == "pca-sift" or self.colour and self.kind != "dense-sift":
             raise InputError("distances needs sift or dense-sift, and colour needs dense-sift.")
-        self.wing_sizes_ = (self.words,) * cell_count(self.cells) + (DISTANCE_BINS,) * self.distances
+        self.wing_sizes_ = (self.words,) * cell_count(self.cells) + (
+            DISTANCE_BINS,
+        ) * self.distances
         settings = chosen_from(describing_for(self.kind, self.recipe), self.get_params())
-        order, projection = np.random.default_rng(stream(seed, "images")).permutation(len(images)), None
+        order, projection = (
+            np.random.default_rng(stream(seed, "images")).permutation(len(images)),
+            None,
+        )
 
         def pixels(row: int) -> np.ndarray:
             return load_image(images[row], settings.max_side, settings.colour)
@@ -138,7 +161,13 @@ class VisualWords(_FromRaw):
                 break
         if not total:
             raise InputError("The images have no keypoints. Are they blank?")
-        codebook = Codebook(self.words, sample=self.sample, recipe=self.recipe, device=self.device, random_state=seed)
+        codebook = Codebook(
+            self.words,
+            sample=self.sample,
+            recipe=self.recipe,
+            device=self.device,
+            random_state=seed,
+        )
         self.codebook_ = codebook.fit(np.concatenate(found))
         self.counter_ = ImageCounter(settings, codebook.centres_, projection)
         return self
@@ -146,7 +175,9 @@ class VisualWords(_FromRaw):
     def transform(self, X: Any) -> sp.csr_array:
         check_is_fitted(self)
         sources = [self.cells] + ["distances"] * self.distances
-        return sp.hstack(self.counter_.counts(self._checked(X), sources, device_named(self.device)), format="csr")
+        return sp.hstack(
+            self.counter_.counts(self._checked(X), sources, device_named(self.device)), format="csr"
+        )
 
 
 @dataclass(repr=False, eq=False)
@@ -177,7 +208,9 @@ class TextWords(_FromRaw):
                 raise InputError("vocabulary='infogain' needs labels: call fit(documents, labels).")
             labels = np.asarray(y) if np.ndim(y) == 2 else np.unique(y, return_inverse=True)[1]
         settings = spelt_out(chosen_from(tokenizing_for("fast"), self.get_params()))
-        terms = merge([count_terms(block, settings) for block in in_blocks(self._documents(X), 4096)])
+        terms = merge(
+            [count_terms(block, settings) for block in in_blocks(self._documents(X), 4096)]
+        )
         self.vocabulary_ = choose_vocabulary(terms, self.words, labels)
         self.counter_ = TextCounter(settings, self.vocabulary_)
         return in_vocabulary(terms, {term: i for i, term in enumerate(self.vocabulary_)})

@@ -1,1 +1,1 @@
-"""From images to counts."""
+"""From images and documents to counts."""

@@ -38,7 +38,9 @@ class ImageCounter:
     centres: np.ndarray
     projection: np.ndarray | None = None
 
-    def counts(self, images: Iterable[Any], sources: Sequence[str], device: torch.device) -> list[sp.csr_array]:
+    def counts(
+        self, images: Iterable[Any], sources: Sequence[str], device: torch.device
+    ) -> list[sp.csr_array]:
         """A matrix for each source, which is `distances` or a layout of cells."""
         from rsmdist.features.descriptors import describe
         from rsmdist.features.visual import assign, distance_counts, word_counts
@@ -46,17 +48,29 @@ class ImageCounter:
         def count(image: Any) -> list[sp.csr_array]:
             pixels = load_image(image, self.describing.max_side, self.describing.colour)
             descriptors, positions = describe(pixels, self.describing, self.projection)
-            words = assign(descriptors, self.centres, device) if set(sources) != {"distances"} else positions
+            words = (
+                assign(descriptors, self.centres, device)
+                if set(sources) != {"distances"}
+                else positions
+            )
             rows = [
-                distance_counts(descriptors, device) if source == "distances" else word_counts(words, positions, len(self.centres), source)
+                distance_counts(descriptors, device)
+                if source == "distances"
+                else word_counts(words, positions, len(self.centres), source)
                 for source in sources
             ]
             return [sp.csr_array(row[None].astype(np.float32)) for row in rows]
 
-        return [sp.vstack(rows, format="csr") for rows in zip(*map_images(count, images), strict=True)]
+        return [
+            sp.vstack(rows, format="csr") for rows in zip(*map_images(count, images), strict=True)
+        ]
 
     def state(self) -> Record:
-        return {"describing": asdict(self.describing), "centres": self.centres, "projection": self.projection}
+        return {
+            "describing": asdict(self.describing),
+            "centres": self.centres,
+            "projection": self.projection,
+        }
 
     @classmethod
     def from_state(cls, state: Record) -> Self:

@@ -30,11 +30,18 @@ def describe(image: np.ndarray, settings: Describing) -> Described:
             continue
         small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA)
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if settings.colour else small
-        lefts, tops = (np.rint(np.arange(0, side - 3 * CELL - 0.5, settings.step * CELL / size)).astype(np.int64) for side in shape)
+        lefts, tops = (
+            np.rint(np.arange(0, side - 3 * CELL - 0.5, settings.step * CELL / size)).astype(
+                np.int64
+            )
+            for side in shape
+        )
         out = np.empty((len(tops) * len(lefts), width), np.uint8)
         _gather(_cells(grey), tops, lefts, _WINDOW, settings.root, out)
         if settings.colour:
-            _gather_colour(cv2.sepFilter2D(small, cv2.CV_32F, _TRIANGLE, _TRIANGLE), tops, lefts, out)
+            _gather_colour(
+                cv2.sepFilter2D(small, cv2.CV_32F, _TRIANGLE, _TRIANGLE), tops, lefts, out
+            )
         centres = np.stack(np.meshgrid(lefts, tops), 2) + 1.5 * CELL
         found.append(Described(out, positions_of(centres, grey.shape)))
     return Described(*map(np.concatenate, zip(*found, strict=True)))
@@ -62,7 +69,12 @@ def _orientation_planes(magnitudes: np.ndarray, angles: np.ndarray) -> np.ndarra
 
 @kernel
 def _gather(
-    cells: np.ndarray, tops: np.ndarray, lefts: np.ndarray, window: np.ndarray, root: bool, out: np.ndarray
+    cells: np.ndarray,
+    tops: np.ndarray,
+    lefts: np.ndarray,
+    window: np.ndarray,
+    root: bool,
+    out: np.ndarray,
 ) -> None:
     values, squares, row = np.empty(128, np.float32), np.empty(128, np.float32), 0
     for top in tops:
@@ -80,7 +92,9 @@ def _gather(
                 squares[k] = values[k] if root else values[k] * values[k]
             scale = np.float32(0) if flat else np.float32(512**2) / sum_of(squares)
             for k in range(len(values)):
-                out[row, k] = np.int32(min(np.sqrt(squares[k] * scale) + np.float32(0.5), np.float32(255)))
+                out[row, k] = np.int32(
+                    min(np.sqrt(squares[k] * scale) + np.float32(0.5), np.float32(255))
+                )
             row += 1
 
 

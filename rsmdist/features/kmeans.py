@@ -22,23 +22,39 @@ ROUNDABLE = 100  # the variance of a dimension from which whole-number centres l
 
 class KMeans:
     @own_threads()
-    def __init__(self, sample: np.ndarray, settings: Clustering, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, sample: np.ndarray, settings: Clustering, seed: int, device: torch.device
+    ) -> None:
         if len(sample) < settings.words:
             raise InputError(
                 f"{settings.words:,} words need at least as many descriptors, but there are "
                 f"{len(sample):,}. Ask for fewer words."
             )
         self.settings, self.generator = settings, generator_for(seed, "codebook", device)
-        order = torch.randperm(len(sample), generator=generator_for(seed, "sample", torch.device("cpu")))
-        self.points = torch.from_numpy(sample.take(order[: max(settings.sample, settings.words)].numpy(), 0)).to(device)
-        self.batch_size = min(len(self.points), settings.batch_size or max(1024, 4 * settings.words))
-        iterations = settings.iterations or max(3 * ROUNDS, PASSES * len(self.points) // self.batch_size)
+        order = torch.randperm(
+            len(sample), generator=generator_for(seed, "sample", torch.device("cpu"))
+        )
+        self.points = torch.from_numpy(
+            sample.take(order[: max(settings.sample, settings.words)].numpy(), 0)
+        ).to(device)
+        self.batch_size = min(
+            len(self.points), settings.batch_size or max(1024, 4 * settings.words)
+        )
+        iterations = settings.iterations or max(
+            3 * ROUNDS, PASSES * len(self.points) // self.batch_size
+        )
         self.epochs = min(ROUNDS, iterations)
         self.iterations = math.ceil(iterations / self.epochs)  # in each round
         first = self.points[: 10 * settings.words].float()
-        self.whole = sample.dtype == np.uint8 and float(first.var(0, correction=0).mean()) >= ROUNDABLE
+        self.whole = (
+            sample.dtype == np.uint8 and float(first.var(0, correction=0).mean()) >= ROUNDABLE
+        )
         plus = settings.seeding == "k-means++"
-        self.centres = _plus_plus(first, settings.words, self.generator) if plus else first[: settings.words].clone()
+        self.centres = (
+            _plus_plus(first, settings.words, self.generator)
+            if plus
+            else first[: settings.words].clone()
+        )
         self.counts = self.centres.new_zeros(settings.words)
         self.epochs_done = 0
 
@@ -49,17 +65,23 @@ class KMeans:
     @own_threads()
     def epoch(self) -> None:
         batches = len(self.points) // self.batch_size
-        for step in range(self.epochs_done * self.iterations, (self.epochs_done + 1) * self.iterations):
+        for step in range(
+            self.epochs_done * self.iterations, (self.epochs_done + 1) * self.iterations
+        ):
             batch = self.points[step % batches * self.batch_size :][: self.batch_size]
             words, ones = nearest(batch, self.result()), self.counts.new_ones(len(batch))
             sums = torch.zeros_like(self.centres).index_add_(0, words, batch.float())
             hits = torch.zeros_like(self.counts).index_add_(0, words, ones)
             self.counts += hits  # each point moves its centre by 1 / the count so far
-            self.centres += sums.addcmul_(self.centres, hits[:, None], value=-1).div_(self.counts.clamp(min=1e-9)[:, None])
+            self.centres += sums.addcmul_(self.centres, hits[:, None], value=-1).div_(
+                self.counts.clamp(min=1e-9)[:, None]
+            )
         self.epochs_done += 1
         if self.epochs_done <= 0.6 * self.epochs:
             starved = self.counts < STARVED * self.counts.mean()
-            picks = torch.randint(len(self.points), starved.shape, device=starved.device, generator=self.generator)
+            picks = torch.randint(
+                len(self.points), starved.shape, device=starved.device, generator=self.generator
+            )
             self.centres = torch.where(starved[:, None], self.points[picks].float(), self.centres)
             self.counts = torch.where(starved, STARVED * self.counts.mean(), self.counts)
         if self.settings.forgetting:  # less and less, so that the last rounds average out the noise
@@ -70,7 +92,9 @@ class KMeans:
         return arrays | {"epochs_done": self.epochs_done} | generator_state(self.generator)
 
     def restore(self, state: Record) -> None:
-        self.centres, self.counts = (torch.tensor(state[n], device=self.points.device) for n in ("centres", "counts"))
+        self.centres, self.counts = (
+            torch.tensor(state[n], device=self.points.device) for n in ("centres", "counts")
+        )
         self.epochs_done = state["epochs_done"]
         restore_generator(self.generator, state, self.epochs_done)
 
@@ -81,7 +105,9 @@ def _plus_plus(points: Tensor, words: int, generator: Generator) -> Tensor:
     norms, seeds = centred.square().sum(1), []
     distances = torch.full_like(norms, 1e30)
     for _ in range(words):
-        seed = (distances / torch.empty_like(norms).exponential_(generator=generator)).argmax()[None]
+        seed = (distances / torch.empty_like(norms).exponential_(generator=generator)).argmax()[
+            None
+        ]
         fresh = norms + norms[seed] - 2 * matmul(centred, centred[seed].T)[:, 0]
         distances = torch.minimum(distances, fresh.clamp(min=0))
         seeds.append(seed)

@@ -26,7 +26,9 @@ def patches(image: np.ndarray, settings: Describing) -> Described:
     out, plane, scale = np.zeros((len(frames), WIDTH), np.float32), image.astype(np.float32), 1.0
     for level in range(levels.max(initial=-1) + 1):
         wanted, present = (scale * 2 ** (k / LEVELS) for k in (level, level - 1))
-        plane = cv2.GaussianBlur(plane, (0, 0), np.sqrt(wanted**2 - (present**2 if level else 0.25)))
+        plane = cv2.GaussianBlur(
+            plane, (0, 0), np.sqrt(wanted**2 - (present**2 if level else 0.25))
+        )
         if wanted > 3.9 and min(plane.shape) > 8:
             plane, scale = np.ascontiguousarray(plane[::2, ::2]), scale / 2
         _gradients(plane, frames, scale, np.flatnonzero(levels == level), out)
@@ -40,7 +42,9 @@ def learn_projection(images: Iterable[np.ndarray], settings: Describing) -> np.n
     found = (patches(image, settings).descriptors for image in islice(images, PROJECTION_IMAGES))
     sample = np.concatenate([rows[:: 1 + len(rows) // 100].copy() for rows in found])
     if len(sample) <= (dimensions := settings.dimensions):
-        raise InputError(f"PCA-SIFT needs over {dimensions} keypoints, but the training images have {len(sample)}.")
+        raise InputError(
+            f"PCA-SIFT needs over {dimensions} keypoints, but the training images have {len(sample)}."
+        )
     pca = PCA(dimensions, svd_solver="randomized", random_state=0).fit(sample)
     axes = pca.components_.T * (127 / (3.5 * np.sqrt(pca.explained_variance_[0])))
     return np.vstack([axes, 128 - pca.mean_ @ axes]).astype(np.float32)
@@ -53,7 +57,9 @@ def describe(image: np.ndarray, settings: Describing, projection: np.ndarray) ->
 
 
 @kernel
-def _gradients(plane: np.ndarray, frames: np.ndarray, scale: float, rows: np.ndarray, out: np.ndarray) -> None:
+def _gradients(
+    plane: np.ndarray, frames: np.ndarray, scale: float, rows: np.ndarray, out: np.ndarray
+) -> None:
     patch, (height, width) = np.empty((SIDE, SIDE), np.float32), plane.shape
     for row in rows:
         pitch = frames[row, 2] * scale * SPAN / SIDE

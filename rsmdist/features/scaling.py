@@ -34,7 +34,9 @@ def scale_counts(counts: sp.csr_array, scaling: str, length: int | None = None) 
     damped = _DAMPING[scaling](counts.data)
     if length is not None:
         return rescale(with_values(counts, damped), np.full(counts.shape[0], length))
-    return with_values(counts, np.where(counts.data == np.rint(counts.data), np.rint(damped), damped))
+    return with_values(
+        counts, np.where(counts.data == np.rint(counts.data), np.rint(damped), damped)
+    )
 
 
 def rescale(counts: sp.csr_array, lengths: np.ndarray) -> sp.csr_array:

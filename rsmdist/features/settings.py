@@ -21,7 +21,12 @@ class Describing:
     edge_threshold: float = 10.0
     dimensions: int = 36  # of PCA-SIFT
     step: int = 6  # pixels between dense descriptors
-    sizes: tuple[int, ...] = (4, 6, 8, 12)  # pixels in a dense descriptor's cell, one for each scale
+    sizes: tuple[int, ...] = (
+        4,
+        6,
+        8,
+        12,
+    )  # pixels in a dense descriptor's cell, one for each scale
     colour: bool = False
 
 
@@ -56,7 +61,9 @@ class Tokenizing:
 
 def parse_cells(layout: str) -> list[tuple[int, int]]:
     """The grids of a spatial pyramid: `1x1+3x1` is the whole image and three horizontal bands."""
-    matches = [re.fullmatch(r"\s*([1-9])\s*x\s*([1-9])\s*", grid) for grid in layout.lower().split("+")]
+    matches = [
+        re.fullmatch(r"\s*([1-9])\s*x\s*([1-9])\s*", grid) for grid in layout.lower().split("+")
+    ]
     grids = [(int(match[1]), int(match[2])) for match in matches if match]
     if len(grids) < len(matches) or sum(rows * columns for rows, columns in grids) > MAX_CELLS:
         raise InputError(

@@ -15,7 +15,9 @@ class Described(NamedTuple):
 
 
 def detector(settings: Describing) -> cv2.SIFT:
-    return cv2.SIFT.create(contrastThreshold=settings.contrast_threshold, edgeThreshold=settings.edge_threshold)
+    return cv2.SIFT.create(
+        contrastThreshold=settings.contrast_threshold, edgeThreshold=settings.edge_threshold
+    )
 
 
 def positions_of(points: np.ndarray | Sequence, shape: tuple[int, ...]) -> np.ndarray:
@@ -29,4 +31,6 @@ def describe(image: np.ndarray, settings: Describing) -> Described:
         return Described(np.empty((0, 128), np.uint8), np.empty((0, 2), np.uint8))
     if settings.root:
         found = np.rint(512 * np.sqrt(found / found.sum(1, keepdims=True).clip(1))).clip(0, 255)
-    return Described(found.astype(np.uint8), positions_of(cv2.KeyPoint.convert(keypoints), image.shape))
+    return Described(
+        found.astype(np.uint8), positions_of(cv2.KeyPoint.convert(keypoints), image.shape)
+    )

@@ -63,11 +63,15 @@ def count_terms(documents: Iterable[str], settings: Tokenizing) -> Terms:
             text = _HEADER.sub("", text)
         if settings.strip_quotes:
             text = _QUOTE.sub("", text)
-        words = _WORDS[settings.numbers].findall(text if text.isascii() else _RUNS.sub(_letter_pairs, text))
+        words = _WORDS[settings.numbers].findall(
+            text if text.isascii() else _RUNS.sub(_letter_pairs, text)
+        )
         for word in set(words).difference(term_of):
             term_of[word] = stem(word) if len(word) <= LONGEST_WORD else ""
         terms = list(filter(None, map(term_of.__getitem__, words)))
-        rows.append(Counter(chain(terms, map(" ".join, pairwise(terms))) if settings.pairs else terms))
+        rows.append(
+            Counter(chain(terms, map(" ".join, pairwise(terms))) if settings.pairs else terms)
+        )
     names = sorted(set(chain.from_iterable(rows)))
     index = {name: i for i, name in enumerate(names)}
     columns = np.fromiter(map(index.__getitem__, chain.from_iterable(rows)), np.int32)
@@ -78,10 +82,14 @@ def count_terms(documents: Iterable[str], settings: Tokenizing) -> Terms:
 
 def in_vocabulary(terms: Terms, index: dict[str, int]) -> sp.csr_array:
     """The same counts with the columns of `index`. Other terms are dropped."""
-    columns = np.array([index.get(name, -1) for name in terms.names], np.int32)[terms.counts.indices]
+    columns = np.array([index.get(name, -1) for name in terms.names], np.int32)[
+        terms.counts.indices
+    ]
     kept = columns >= 0
     starts = np.append(0, kept.cumsum())[terms.counts.indptr]
-    out = sp.csr_array((terms.counts.data[kept], columns[kept], starts), (terms.counts.shape[0], len(index)))
+    out = sp.csr_array(
+        (terms.counts.data[kept], columns[kept], starts), (terms.counts.shape[0], len(index))
+    )
     out.sort_indices()
     return out
 

@@ -28,7 +28,10 @@ def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str)
     """A histogram of `size` words for each cell, one after another."""
     x, y = positions.T.astype(np.int64)
     histograms = [
-        np.bincount(((y * rows >> 8) * columns + (x * columns >> 8)) * size + words, minlength=rows * columns * size)
+        np.bincount(
+            ((y * rows >> 8) * columns + (x * columns >> 8)) * size + words,
+            minlength=rows * columns * size,
+        )
         for rows, columns in parse_cells(cells)
     ]
     return np.concatenate(histograms)
@@ -40,6 +43,10 @@ def distance_counts(descriptors: np.ndarray, device: torch.device) -> np.ndarray
     paired = paired[:: max(1, -(-len(paired) // MAX_PAIRED))]
     if len(paired) < 2:
         return np.zeros(DISTANCE_BINS, np.int64)
-    counts = distance_histogram(_tensor(paired, device), *DISTANCE_RANGE, DISTANCE_BINS).cpu().numpy()
+    counts = (
+        distance_histogram(_tensor(paired, device), *DISTANCE_RANGE, DISTANCE_BINS).cpu().numpy()
+    )
     length = np.array([min(len(descriptors), counts.sum())])
-    return rescale(sp.csr_array(counts[None].astype(np.float32)), length).toarray()[0].astype(np.int64)
+    return (
+        rescale(sp.csr_array(counts[None].astype(np.float32)), length).toarray()[0].astype(np.int64)
+    )

@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import xlogy
 
+from rsmdist.data.labels import label_matrix
 from rsmdist.errors import InputError
 from rsmdist.features.text import Terms
-from rsmdist.data.labels import label_matrix
 
 
 def choose_vocabulary(terms: Terms, size: int, labels: np.ndarray | None = None) -> list[str]:
@@ -34,5 +34,10 @@ def information_gain(counts: sp.csr_array, labels: np.ndarray) -> np.ndarray:
         both = together[[i]].toarray()[0]
         gain += term(both) + term(size - both) - term(size)
         if labels.ndim == 2:
-            gain += term(having - both) + term(rows - size - having + both) - term(rows - size) + margins
+            gain += (
+                term(having - both)
+                + term(rows - size - having + both)
+                - term(rows - size)
+                + margins
+            )
     return gain / rows

@@ -3,8 +3,7 @@
 import numpy as np
 
 from rsmdist.kernels.random import uniform
-from rsmdist.kernels.simd import add_product, kernel, load, total, zeros
-from rsmdist.kernels.simd import FLOATS
+from rsmdist.kernels.simd import FLOATS, add_product, kernel, load, total, zeros
 
 Array = np.ndarray
 
@@ -60,7 +59,10 @@ def topic_sweep(
     stop: int,
 ) -> None:
     """Resample each token's topic in proportion to (its count in the row + prior) * `tempered`."""
-    counts, running = np.empty(tempered.shape[1], np.float32), np.empty(tempered.shape[1], np.float32)
+    counts, running = (
+        np.empty(tempered.shape[1], np.float32),
+        np.empty(tempered.shape[1], np.float32),
+    )
     for row in range(start, stop):
         counts[:] = prior
         for token in range(starts[row], starts[row + 1]):

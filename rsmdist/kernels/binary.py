@@ -114,7 +114,11 @@ def _look_up(
             sums[k * FLOATS : (k + 1) * FLOATS] = bias[top + k]
             for j in range(len(rest)):
                 weight = weights[top + k, 4 * len(codes) + j]
-                store(sums, k * FLOATS, add_scaled(load(sums, k * FLOATS), weight, load(rest, j * FLOATS)))
+                store(
+                    sums,
+                    k * FLOATS,
+                    add_scaled(load(sums, k * FLOATS), weight, load(rest, j * FLOATS)),
+                )
         for first in range(0, len(codes), GROUPS):
             for k in range(0, count, 2):  # two words share each load of the codes
                 one, two = (top + k) * hidden, min(top + k + 1, words - 1) * hidden

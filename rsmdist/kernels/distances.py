@@ -71,7 +71,9 @@ def _pack(points: Array) -> tuple[Array, Array]:
     for i in range(count):
         panel, lane, norm = packed[i // INTS], i % INTS, 0
         for d in range(width):
-            panel[np.uint64(d) // np.uint64(GROUP), lane, np.uint64(d) % np.uint64(GROUP)] = np.int32(points[i, d]) - 128
+            panel[np.uint64(d) // np.uint64(GROUP), lane, np.uint64(d) % np.uint64(GROUP)] = (
+                np.int32(points[i, d]) - 128
+            )
         for d in range(width):
             norm += np.int32(points[i, d]) * np.int32(points[i, d])
         norms[i] = norm
@@ -96,7 +98,9 @@ def _nearest(points: Array, packed: Array, norms: Array, out: Array, start: int,
         best[:] = 2**31 - 1
         for panel in range(len(packed)):
             dots(rows, packed[panel], products, 0, INTS)
-            _keep_best(products, norms[panel * INTS : (panel + 1) * INTS], panel * INTS, best, where)
+            _keep_best(
+                products, norms[panel * INTS : (panel + 1) * INTS], panel * INTS, best, where
+            )
         for i in range(count):
             least = 2**63 - 1
             for j in range(best.shape[1]):
@@ -131,7 +135,11 @@ def _histogram(
         for panel in range(min(len(packed), -(-(top + ROWS) // INTS))):
             dots(rows, packed[panel], products, panel * INTS, stride)
         for i in range(top, min(top + ROWS, len(points))):
-            row, twice, unshift = products[i - top], two * inverse[i], np.int32(128 * points[i].sum())
+            row, twice, unshift = (
+                products[i - top],
+                two * inverse[i],
+                np.int32(128 * points[i].sum()),
+            )
             for j in range(i):
                 dot = np.float32(np.int32(row[j] + unshift))
                 distance = np.sqrt(max(two - twice * inverse[j] * dot, zero))

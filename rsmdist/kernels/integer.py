@@ -43,10 +43,14 @@ def _add_products(_typing: Any, sums: Any, one: Any, i: Any, many: Any, j: Any) 
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         group = builder.load(pointer(context, builder, one, args[1], args[2], I32), align=1)
-        right = builder.load(pointer(context, builder, many, args[3], args[4], args[0].type), align=4)
+        right = builder.load(
+            pointer(context, builder, many, args[3], args[4], args[0].type), align=4
+        )
         whole = args[0], splat(builder, group, INTS), right
         if VNNI:
-            parts = [[pick(builder, v, range(k, k + 16)) for v in whole] for k in range(0, INTS, 16)]
+            parts = [
+                [pick(builder, v, range(k, k + 16)) for v in whole] for k in range(0, INTS, 16)
+            ]
             name = "llvm.x86.avx512.vpdpbusd.512"
             return join(builder, [call(builder, name, part[0].type, *part) for part in parts])
         short, wide = ir.VectorType(ir.IntType(16), 2 * INTS), ir.VectorType(I32, 2 * INTS)

@@ -7,7 +7,20 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from rsmdist.kernels.simd import F32, FLOATS, I32, add_scaled, call, kernel, load, pick, pointer, splat, total, zeros
+from rsmdist.kernels.simd import (
+    F32,
+    FLOATS,
+    I32,
+    add_scaled,
+    call,
+    kernel,
+    load,
+    pick,
+    pointer,
+    splat,
+    total,
+    zeros,
+)
 
 _SIXTEEN = ir.VectorType(F32, 16)
 
@@ -20,7 +33,9 @@ def running_sums(_typing: Any, array: Any, offset: Any) -> Any:
         place = pointer(context, builder, array, args[0], args[1], _SIXTEEN)
         sums = builder.load(place, align=4)
         for shift in (1, 2, 4, 8):
-            sums = builder.fadd(sums, pick(builder, _SIXTEEN(None), range(16 - shift, 32 - shift), sums))
+            sums = builder.fadd(
+                sums, pick(builder, _SIXTEEN(None), range(16 - shift, 32 - shift), sums)
+            )
         builder.store(sums, place, align=4)
         return builder.extract_element(sums, I32(15))
 

@@ -84,7 +84,9 @@ def _as_bytes(matrix: Csr, width: int) -> tuple[Array, Array]:
     for row in range(len(pieces)):
         for piece in range(pieces[row]):
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                out[np.uint64(columns[k]), done] = min(max(np.int32(values[k]) - 255 * piece, 0), 255)
+                out[np.uint64(columns[k]), done] = min(
+                    max(np.int32(values[k]) - 255 * piece, 0), 255
+                )
             done += np.uint64(1)
     return out, np.repeat(np.arange(len(pieces)), pieces)
 

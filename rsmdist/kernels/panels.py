@@ -9,7 +9,16 @@ from functools import partial
 
 import numpy as np
 
-from rsmdist.kernels.simd import FLOATS, add_scaled, aligned_zeros, kernel, load, prefetch, store, zeros
+from rsmdist.kernels.simd import (
+    FLOATS,
+    add_scaled,
+    aligned_zeros,
+    kernel,
+    load,
+    prefetch,
+    store,
+    zeros,
+)
 from rsmdist.kernels.sparse import Csr
 from rsmdist.kernels.threads import spread
 

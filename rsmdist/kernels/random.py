@@ -68,7 +68,12 @@ def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor
         return plain_multinomial(logits, lengths, generator)
     out, values = torch.empty(logits.shape), logits.contiguous().numpy()
     task = partial(
-        _multinomial, values, values.max(1), lengths.contiguous().numpy(), draw_key(generator), out.numpy()
+        _multinomial,
+        values,
+        values.max(1),
+        lengths.contiguous().numpy(),
+        draw_key(generator),
+        out.numpy(),
     )
     spread(task, len(values), 8, work=30 * values.size)
     return out
@@ -99,7 +104,11 @@ def _multinomial(
     while widths[-1] > 16:
         widths.append(-(-widths[-1] // 16))
     starts = np.cumsum(np.array([0] + [-(-width // 16) * 16 for width in widths]))
-    tree, nodes, points = aligned_zeros(starts[-1] + 16), np.empty(DRAWS, np.int64), aligned_zeros(DRAWS)
+    tree, nodes, points = (
+        aligned_zeros(starts[-1] + 16),
+        np.empty(DRAWS, np.int64),
+        aligned_zeros(DRAWS),
+    )
     for row in range(start, stop):
         out[row] = 0
         if not np.isfinite(peaks[row]):  # the training loop reports a diverged model

@@ -6,6 +6,7 @@ and are not checked.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,10 +31,8 @@ def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. NaN and the order of sums keep their meaning."""
     compile_ = numba.njit(nogil=True, fastmath={"contract"}, error_model="numpy")
     compiled = compile_(function)
-    try:
+    with suppress(RuntimeError):  # neither the package nor the home folder can be written
         compiled.enable_caching()
-    except RuntimeError:  # neither the package nor the home folder can be written
-        pass
     return cast(Function, compiled)
 
 
@@ -92,7 +91,9 @@ def load(_typing: Any, array: Any, offset: Any) -> Any:
     """FLOATS values of a float32 array."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        source = pointer(context, builder, array, args[0], args[1], context.get_value_type(FloatSums))
+        source = pointer(
+            context, builder, array, args[0], args[1], context.get_value_type(FloatSums)
+        )
         return builder.load(source, align=4)
 
     return FloatSums(array, types.intp), emit

@@ -11,7 +11,6 @@ Array = np.ndarray
 Csr = tuple[Array, Array, Array]
 
 
-
 @kernel
 def take_rows(matrix: Csr, rows: Array) -> Csr:
     starts, columns, values = matrix

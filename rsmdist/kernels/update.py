@@ -60,7 +60,9 @@ def update(parameter: Tensor, moments: Tensor, gradient: Gradient, step: Step) -
         work += len(gradient.batch) * weights.size // 4
     elif isinstance(gradient.batch, SparseBatch):
         factors = gradient.factors.contiguous().numpy()
-        task = partial(_update_sparse, target, *tile_outer(gradient.batch.csr, len(weights), factors))
+        task = partial(
+            _update_sparse, target, *tile_outer(gradient.batch.csr, len(weights), factors)
+        )
         work += 2 * len(gradient.batch.csr[1]) * weights.shape[1]
     else:
         task = partial(_update_dense, target, gradient.product().numpy())

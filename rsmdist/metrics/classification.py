@@ -7,7 +7,6 @@ from rsmdist.data.labels import IGNORE, check_label_matrix, label_matrix
 from rsmdist.errors import InputError
 
 
-
 def ranking(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One class's distinct scores from the top, with the hits and the rows down to each.
 
@@ -85,5 +84,3 @@ def best_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
             best = np.argmax(hits / (taken + hits[-1]))
             out[i] = (cuts[best] + cuts[best + 1]) / 2 if best + 1 < len(cuts) else cuts[best] - 1
     return out
-
-

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from rsmdist.errors import InputError
 
-
 Matrix = np.ndarray | sp.csr_array
 
 CHUNK_CELLS = 2**23  # similarities that exist at one time
@@ -43,7 +42,9 @@ def retrieve(
     size, present = len(labels), np.ascontiguousarray((labels == 1).T)
     cutoffs = np.minimum(CUTOFFS, size)
     precisions, at, curve = np.full(len(query_labels), np.nan), np.zeros(len(cutoffs)), 0 * RECALLS
-    for i, (row, label) in enumerate(zip(similarities(queries, database), query_labels, strict=True)):
+    for i, (row, label) in enumerate(
+        zip(similarities(queries, database), query_labels, strict=True)
+    ):
         relevant = labels == label if labels.ndim == 1 else present[label == 1].any(0)
         everything, wanted = np.sort(-row), np.sort(-row[relevant])
         if not len(wanted):
@@ -53,12 +54,15 @@ def retrieve(
         curve += precision[np.ceil(RECALLS * len(wanted) - 1e-9).astype(int) - 1]
         edges = everything[cutoffs - 1]
         (sure, tied), (before, through) = (
-            (rows.searchsorted(edges), rows.searchsorted(edges, "right")) for rows in (wanted, everything)
+            (rows.searchsorted(edges), rows.searchsorted(edges, "right"))
+            for rows in (wanted, everything)
         )
         at += (sure + (tied - sure) * (cutoffs - before) / (through - before)) / cutoffs
     if not (asked := np.isfinite(precisions).sum()):
         raise InputError("Retrieval needs a query that shares a class with a training row.")
-    return Retrieval(precisions, dict(zip(CUTOFFS, (at / asked).tolist(), strict=True)), curve / asked)
+    return Retrieval(
+        precisions, dict(zip(CUTOFFS, (at / asked).tolist(), strict=True)), curve / asked
+    )
 
 
 def _inverse_norms(rows: Matrix) -> np.ndarray:

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
+from rsmdist.data.labels import IGNORE, label_matrix
 from rsmdist.errors import InputError
 from rsmdist.kernels.rows import Matrix
-from rsmdist.data.labels import IGNORE, label_matrix
 from rsmdist.models.model import Kernel, Linear, Topics, dense, run_steps
 
 MAX_KERNEL_CELLS = 30_000**2  # the kernel matrix and the dense training rows, 4 to 8 bytes a cell
@@ -31,7 +31,10 @@ def _bounded_effort() -> Iterator[None]:
 
 @_bounded_effort()
 def _one_versus_all(
-    labels: np.ndarray, classes: int, width: int, fit: Callable[[Any, np.ndarray], tuple[Any, float]]
+    labels: np.ndarray,
+    classes: int,
+    width: int,
+    fit: Callable[[Any, np.ndarray], tuple[Any, float]],
 ) -> Linear:
     """`fit(rows, wanted)` gives one class's weights and bias. Ignored rows are left out of it."""
     out = Linear(np.zeros((width, classes), np.float32), np.zeros(classes, np.float32))
@@ -56,7 +59,11 @@ def _linear(estimator: Any, rows: Matrix, labels: np.ndarray, classes: int) -> L
 def _for_liblinear(rows: Matrix) -> Matrix:
     if isinstance(rows, np.ndarray):
         return rows
-    arrays = rows.data.astype(np.float64), rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    arrays = (
+        rows.data.astype(np.float64),
+        rows.indices.astype(np.int32),
+        rows.indptr.astype(np.int32),
+    )
     return sp.csr_array(arrays, rows.shape)
 
 
@@ -97,7 +104,13 @@ def kernel_svm(
 
 
 def mlp(
-    rows: Matrix, labels: np.ndarray, classes: int, hidden: int, rate: float, decay: float, seed: int
+    rows: Matrix,
+    labels: np.ndarray,
+    classes: int,
+    hidden: int,
+    rate: float,
+    decay: float,
+    seed: int,
 ) -> Iterator[tuple[Linear, Linear]]:
     """The two layers after each epoch, without end. Ignored labels count as absent."""
     generator = np.random.RandomState(seed % 2**32)  # a number would repeat one order of rows

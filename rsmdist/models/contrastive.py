@@ -63,7 +63,11 @@ def cd_gradients(
 
 
 def initial_model(
-    wings: tuple[Wing, ...], means: Tensor, sizes: Tensor, settings: Pretraining, generator: Generator
+    wings: tuple[Wing, ...],
+    means: Tensor,
+    sizes: Tensor,
+    settings: Pretraining,
+    generator: Generator,
 ) -> Harmonium:
     def noise(*shape: int) -> Tensor:
         return settings.initial_scale * torch.randn(shape, device=means.device, generator=generator)

@@ -36,7 +36,9 @@ class Harmonium:
     def sample_visible(self, hidden: Tensor, sizes: Tensor, generator: Generator) -> Tensor:
         """Given sampled hidden states, each wing draws by itself; Eqs. 2.96, 3.8 and 3.9."""
         if isinstance(self.layer.units, Bernoulli):
-            inputs = binary_product(hidden, self.hidden_offset, self.layer.weights, self.visible_bias)
+            inputs = binary_product(
+                hidden, self.hidden_offset, self.layer.weights, self.visible_bias
+            )
         else:
             inputs = self.visible_inputs(hidden, rough=True)
         parts = [

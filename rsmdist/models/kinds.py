@@ -6,7 +6,13 @@ from typing import NamedTuple
 from rsmdist.errors import InputError
 
 HIDDEN_UNITS = ("bernoulli", "binomial", "gaussian")
-VISIBLE_UNITS = ("replicated-softmax", "poisson", "constrained-poisson", "categorical", *HIDDEN_UNITS)
+VISIBLE_UNITS = (
+    "replicated-softmax",
+    "poisson",
+    "constrained-poisson",
+    "categorical",
+    *HIDDEN_UNITS,
+)
 DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from rsmdist.kernels.batch import Batch
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.rows import DenseRows, Rows, chunks
 from rsmdist.kernels.outer import Outer
+from rsmdist.kernels.rows import DenseRows, Rows, chunks
 from rsmdist.kernels.update import Gradient
 from rsmdist.models.units import HiddenUnits, Units, hidden_units_named, units_named
 from rsmdist.records import Record
@@ -36,7 +36,9 @@ def lay_out(wings: Sequence[tuple[str, int]]) -> tuple[Wing, ...]:
 def wing_sizes(wings: Sequence[Wing], batch: Batch, device: torch.device) -> Tensor:
     """(batch, wings): each row's length in each wing, or 1 where the units have no length."""
     ones = torch.ones(len(batch), device=device)
-    return torch.stack([batch.row_sums(w.columns) if w.units.has_length else ones for w in wings], 1)
+    return torch.stack(
+        [batch.row_sums(w.columns) if w.units.has_length else ones for w in wings], 1
+    )
 
 
 def visible_means(wings: Sequence[Wing], rows: Rows) -> tuple[Tensor, Tensor]:

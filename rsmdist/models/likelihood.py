@@ -36,7 +36,11 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
     temperature, and one annealing run from 0 to the longest row passes through every Z(D).
     """
     layer = model.layer
-    if len(layer.wings) > 1 or not layer.wings[0].units.has_length or not isinstance(layer.units, Bernoulli):
+    if (
+        len(layer.wings) > 1
+        or not layer.wings[0].units.has_length
+        or not isinstance(layer.units, Bernoulli)
+    ):
         raise InputError("Perplexity needs one wing of word counts and Bernoulli hidden units.")
     state, offset = model.state(), model.hidden_offset
     weights, (words, hidden) = state["weights"].astype(np.float64), layer.weights.shape
@@ -57,11 +61,15 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
         now = (states - offset) @ biases[1] + logsumexp(inputs, 1)
         part, key = slice(top, top + REFRESH), int(rng.integers(2**62))
         ahead = np.append(grid[1:], grid[-1])[part]
-        task = partial(flip_sweeps, states, chances, now, factors, biases, ahead, key, heights[part])
+        task = partial(
+            flip_sweeps, states, chances, now, factors, biases, ahead, key, heights[part]
+        )
         spread(task, CHAINS, 8, work=REFRESH * CHAINS * weights.size)
     at_zero = (np.logaddexp(0, biases[0]) - offset * biases[0]).sum()
     rises = np.diff(grid)[:, None] * heights[:-1]
-    return (at_zero + np.vstack([np.zeros(CHAINS), rises.cumsum(0)]))[np.searchsorted(grid, lengths)]
+    return (at_zero + np.vstack([np.zeros(CHAINS), rises.cumsum(0)]))[
+        np.searchsorted(grid, lengths)
+    ]
 
 
 @own_threads()
@@ -94,7 +102,10 @@ def topic_perplexity(
 ) -> Perplexity:
     """LDA's, for fixed (words, topics). Each row anneals from its prior to its posterior, twice."""
     repeats = np.rint(counts.data).astype(np.int64)
-    words, starts = np.repeat(counts.indices, repeats), np.append(0, repeats.cumsum())[counts.indptr]
+    words, starts = (
+        np.repeat(counts.indices, repeats),
+        np.append(0, repeats.cumsum())[counts.indptr],
+    )
     logs, rng = np.log(topics).astype(np.float32), np.random.default_rng(stream(seed, "annealing"))
     runs, powers = np.zeros((2, len(words))), np.linspace(0, 1, max(2, steps // 2) + 1)
     for run in runs:

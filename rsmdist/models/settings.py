@@ -131,9 +131,13 @@ def _fast(rows: int, labelled: int) -> Recipe:
         scaling="log",
         first=first,
         upper=replace(first, epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
-        softmax=replace(sigmoid, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3),
+        softmax=replace(
+            sigmoid, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3
+        ),
         sigmoid=sigmoid,
-        unrolled=replace(sigmoid, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07),
+        unrolled=replace(
+            sigmoid, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07
+        ),
     )
 
 

@@ -33,7 +33,11 @@ def train(trainer: T, epochs: int) -> T:
 
 @own_threads()
 def next_layer(
-    below: Sequence[Layer], rows: Rows, wings: Sequence[tuple[str, int]], settings: Pretraining, seed: int
+    below: Sequence[Layer],
+    rows: Rows,
+    wings: Sequence[tuple[str, int]],
+    settings: Pretraining,
+    seed: int,
 ) -> Pretrainer:
     """The trainer of the layer on top of `below`. `rows` and `wings` are those of the counts."""
     for layer in below:

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
-from rsmdist.kernels.rows import Rows
 from rsmdist.data.labels import IGNORE
+from rsmdist.kernels.rows import Rows
 
 
 class SoftmaxTargets:
@@ -60,7 +60,9 @@ class CountTargets:
 Targets = SoftmaxTargets | SigmoidTargets | CountTargets
 
 
-def to_targets(labels: np.ndarray, classes: int, smoothing: float, device: torch.device) -> SoftmaxTargets | SigmoidTargets:
+def to_targets(
+    labels: np.ndarray, classes: int, smoothing: float, device: torch.device
+) -> SoftmaxTargets | SigmoidTargets:
     values = torch.tensor(labels, device=device)
     if labels.ndim == 1:
         return SoftmaxTargets(values, classes, smoothing)

@@ -23,7 +23,10 @@ class Resumable(Generic[T]):
 
     def catch_up(self, until: int) -> None:
         """Jump to the furthest whole checkpoint that is not past `until`."""
-        found = [(int(name.rpartition("/")[2].partition("-")[0]), name) for name in self.store.children(self.folder)]
+        found = [
+            (int(name.rpartition("/")[2].partition("-")[0]), name)
+            for name in self.store.children(self.folder)
+        ]
         for epochs, name in sorted(found, reverse=True):
             if self.trainer.epochs_done < epochs <= until:
                 with suppress(MissingError):

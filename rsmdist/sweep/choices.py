@@ -23,4 +23,7 @@ class Choices:
 
     def fill(self, defaults: T, section: str, names: tuple[str, ...] | None = None) -> T:
         names = names or tuple(field.name for field in fields(defaults))  # type: ignore[arg-type]
-        return override(defaults, **{name: self.get(f"{section}.{name}", getattr(defaults, name)) for name in names})
+        return override(
+            defaults,
+            **{name: self.get(f"{section}.{name}", getattr(defaults, name)) for name in names},
+        )

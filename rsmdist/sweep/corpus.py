@@ -29,9 +29,23 @@ class Corpus:
         if (parts, mirror) not in self._known:
             rows = np.sort(np.concatenate([getattr(self.parts, part) for part in parts]))
             digests = [self.dataset.items[row].digest for row in rows]
-            contents = stage("rows", {"digest": digest_of("".join(digests).encode()), "count": len(rows), "mirror": mirror})
+            contents = stage(
+                "rows",
+                {
+                    "digest": digest_of("".join(digests).encode()),
+                    "count": len(rows),
+                    "mirror": mirror,
+                },
+            )
             values = np.concatenate([self.dataset.labels[rows]] * (1 + mirror))
-            labels = stage("labels", {"digest": digest_of(values.tobytes()), "shape": values.shape, "classes": len(self.dataset.classes)})
+            labels = stage(
+                "labels",
+                {
+                    "digest": digest_of(values.tobytes()),
+                    "shape": values.shape,
+                    "classes": len(self.dataset.classes),
+                },
+            )
             self.chosen |= {contents: rows, labels: np.tile(rows, 1 + mirror)}
             self._known[parts, mirror] = contents, labels
         return self._known[parts, mirror]
@@ -54,25 +68,37 @@ class Corpus:
         return fingerprint([[s.key for s in self.select((part,))] for part in Partition._fields])
 
     def summary(self) -> str:
-        sizes = [f"{len(rows):,} {name}" for name, rows in self.parts._asdict().items() if len(rows)]
+        sizes = [
+            f"{len(rows):,} {name}" for name, rows in self.parts._asdict().items() if len(rows)
+        ]
         return f"{', '.join(sizes)} rows; {len(self.dataset.classes)} classes"
 
 
 def load_corpus(sweep: Sweep, workdir: Path, check: bool) -> Corpus:
     """With `check`, each new file is decoded once, so that a bad one shows before any long work."""
     data = sweep.data
-    source = Source(data.path, sweep.medium, data.train, data.test, dict(data.columns), data.label_separator)  # type: ignore[arg-type]
+    source = Source(
+        data.path, sweep.medium, data.train, data.test, dict(data.columns), data.label_separator
+    )  # type: ignore[arg-type]
     dataset = READERS[data.format](source)
     memory = workdir / "scans" / f"{fingerprint([data.path, sweep.medium])}.json"
     with bar("Checking files", len(dataset.items)) as advance:
-        dataset.items, defects = scan(dataset.items, sweep.medium, memory, check or data.unreadable == "skip", advance)
-    if bad := [f"{item.file.location if item.file else item.name} {why}" for item, why in zip(dataset.items, defects, strict=True) if why]:
+        dataset.items, defects = scan(
+            dataset.items, sweep.medium, memory, check or data.unreadable == "skip", advance
+        )
+    if bad := [
+        f"{item.file.location if item.file else item.name} {why}"
+        for item, why in zip(dataset.items, defects, strict=True)
+        if why
+    ]:
         dataset = dataset.take(np.flatnonzero(np.array(defects) == ""))
         if data.unreadable == "skip":
             dataset.notes.append(f"Skipping {len(bad):,} unreadable files: {some(bad, 3)}.")
         else:
             them = "them" if len(bad) > 1 else "it"
-            dataset.problems.append(f"{some(bad)}. Fix or remove {them}, or set data.unreadable: skip.")
+            dataset.problems.append(
+                f"{some(bad)}. Fix or remove {them}, or set data.unreadable: skip."
+            )
     objective = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
     if objective == "accuracy" and dataset.labels.ndim == 2:
         dataset.problems.append("objective: accuracy needs one label for each row. Use map.")

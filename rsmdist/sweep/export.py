@@ -16,11 +16,15 @@ def choose(ledger: Ledger, run: str | None) -> Row:
     """The row with this id, or the winner."""
     if run is None:
         if not ledger.complete or not (best := ledger.winners()):
-            raise InputError(f"{ledger.name} has no winner yet. Let it finish, or choose a finished row with --run ID.")
+            raise InputError(
+                f"{ledger.name} has no winner yet. Let it finish, or choose a finished row with --run ID."
+            )
         return best[0]
     rows = [row for row in ledger.rows if row.id.startswith(run.lower())]
     if len(rows) != 1 or rows[0].status != "finished":
-        raise InputError(f"{run!r} is not the id of one finished row. `rsmdist results {ledger.name}` lists them.")
+        raise InputError(
+            f"{run!r} is not the id of one finished row. `rsmdist results {ledger.name}` lists them."
+        )
     return rows[0]
 
 
@@ -31,14 +35,32 @@ def final_scores(row: Row) -> Stage:
 
 def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     store, stage = ledger.store, final_scores(row).inputs["model"]
-    about = {"sweep": ledger.name, "id": row.id, "params": row.resolved, "metrics": row.metrics, "code_version": ledger.code_version, "data_fingerprint": ledger.data_fingerprint}
+    about = {
+        "sweep": ledger.name,
+        "id": row.id,
+        "params": row.resolved,
+        "metrics": row.metrics,
+        "code_version": ledger.code_version,
+        "data_fingerprint": ledger.data_fingerprint,
+    }
     try:
         record = prefixed("model", section("model", store.read(stage.name)))
-        if (thresholds := store.read(row.scores.inputs["model"].name).get("judged.thresholds")) is not None:
+        if (
+            thresholds := store.read(row.scores.inputs["model"].name).get("judged.thresholds")
+        ) is not None:
             record["thresholds"] = thresholds
-        record |= _features(store, [table for role, table in stage.inputs["train"].inputs.items() if role.startswith("table")])
+        record |= _features(
+            store,
+            [
+                table
+                for role, table in stage.inputs["train"].inputs.items()
+                if role.startswith("table")
+            ],
+        )
     except MissingError as error:
-        raise WorkError(f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it.") from error
+        raise WorkError(
+            f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it."
+        ) from error
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 
 
@@ -51,13 +73,21 @@ def _features(store: Store, tables: list[Stage]) -> Record:
             from rsmdist.features.text import spelt_out
 
             tokenizing = asdict(spelt_out(Tokenizing(**vocabulary.inputs["tokens"].settings)))
-            record |= prefixed(f"features.{number}", {"tokenizing": tokenizing, "vocabulary": store.read(vocabulary.name)["terms"]})
+            record |= prefixed(
+                f"features.{number}",
+                {"tokenizing": tokenizing, "vocabulary": store.read(vocabulary.name)["terms"]},
+            )
             record["sources"].append([number, "caption" if table.settings["captions"] else "text"])
             continue
         codebook = table.inputs.get("codebook")
         descriptors = (codebook or table).inputs["descriptors"]
         projection = descriptors.inputs.get("projection")
-        record |= {"features.0.describing": descriptors.settings, "features.0.projection": projection and store.read(projection.name)["projection"]}
-        record["features.0.centres"] = store.read(codebook.name)["centres"] if codebook else record.get("features.0.centres")
+        record |= {
+            "features.0.describing": descriptors.settings,
+            "features.0.projection": projection and store.read(projection.name)["projection"],
+        }
+        record["features.0.centres"] = (
+            store.read(codebook.name)["centres"] if codebook else record.get("features.0.centres")
+        )
         record["sources"].append([0, table.settings.get("cells", "distances")])
     return record

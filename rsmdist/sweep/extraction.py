@@ -19,7 +19,16 @@ from rsmdist.seeds import stream
 from rsmdist.sweep.sources import wings_in
 from rsmdist.sweep.stages import Stage
 from rsmdist.sweep.store import Store
-from rsmdist.sweep.tables import Index, Place, counts_in, entries_in, gather_counts, visit, write_counts, write_shard
+from rsmdist.sweep.tables import (
+    Index,
+    Place,
+    counts_in,
+    entries_in,
+    gather_counts,
+    visit,
+    write_counts,
+    write_shard,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -41,7 +50,9 @@ def _content(item: Item) -> bytes:
     try:
         data = item.read()
     except OSError as error:
-        raise InputError(f"{item.name} can no longer be read: {error}. Run the sweep again.") from error
+        raise InputError(
+            f"{item.name} can no longer be read: {error}. Run the sweep again."
+        ) from error
     if not item.digest.startswith(digest_of(data)):
         raise InputError(f"{item.name} changed while the sweep ran. Run the sweep again.")
     return data
@@ -60,21 +71,34 @@ def _described(store: Store, descriptors: Stage, inputs: Inputs) -> Iterator[Des
         return (found[place.row] for place in places)
     settings, source = Describing(**descriptors.settings), descriptors.inputs.get("projection")
     projection = source and store.read(source.name)["projection"]
-    return (describe(_pixels(item, settings), settings, projection) for item in inputs if isinstance(item, Item))
+    return (
+        describe(_pixels(item, settings), settings, projection)
+        for item in inputs
+        if isinstance(item, Item)
+    )
 
 
 def learn_projection(store: Store, projection: Stage, items: list[Item]) -> None:
     from rsmdist.features import pca_sift
 
     settings = Describing(**projection.settings)
-    store.write(projection.name, {"projection": pca_sift.learn_projection((_pixels(item, settings) for item in items), settings)})
+    store.write(
+        projection.name,
+        {
+            "projection": pca_sift.learn_projection(
+                (_pixels(item, settings) for item in items), settings
+            )
+        },
+    )
 
 
 def extract(store: Store, table: Stage, items: list[Item], worker: dict) -> Index:
     """One shard of descriptors or tokens."""
     digests = [item.digest for item in items]
     if table.kind == "tokens":
-        terms = count_terms((decode_text(_content(item)) for item in items), Tokenizing(**table.settings))
+        terms = count_terms(
+            (decode_text(_content(item)) for item in items), Tokenizing(**table.settings)
+        )
         names = np.frombuffer("".join(f"{name}\n" for name in terms.names).encode(), np.uint8)
         return write_counts(store, table, digests, terms.counts, names=names)
     descriptors, positions = zip(*_described(store, table, items), strict=True)
@@ -82,13 +106,21 @@ def extract(store: Store, table: Stage, items: list[Item], worker: dict) -> Inde
     return write_shard(store, table, digests, map(len, descriptors), arrays | {"worker": worker})
 
 
-def sample(store: Store, table: Stage, digests: list[str], inputs: Inputs, share: float, quota: int) -> Index:
+def sample(
+    store: Store, table: Stage, digests: list[str], inputs: Inputs, share: float, quota: int
+) -> Index:
     """One shard of a codebook's sample: a `share` of each image's descriptors, and about `quota` at most."""
     chosen = [
-        subsample(found, min(share, quota / max(1, len(found))), stream(table.settings["seed"], digest))
-        for digest, (found, _) in zip(digests, _described(store, table.inputs["descriptors"], inputs), strict=True)
+        subsample(
+            found, min(share, quota / max(1, len(found))), stream(table.settings["seed"], digest)
+        )
+        for digest, (found, _) in zip(
+            digests, _described(store, table.inputs["descriptors"], inputs), strict=True
+        )
     ]
-    return write_shard(store, table, digests, map(len, chosen), {"descriptors": np.concatenate(chosen)})
+    return write_shard(
+        store, table, digests, map(len, chosen), {"descriptors": np.concatenate(chosen)}
+    )
 
 
 def gather_sample(store: Store, places: Sequence[Place]) -> np.ndarray:
@@ -99,40 +131,66 @@ def gather_sample(store: Store, places: Sequence[Place]) -> np.ndarray:
     return np.concatenate([found[position] for position in range(len(places))])
 
 
-def count_images(store: Store, tables: list[Stage], digests: list[str], inputs: Inputs, device: "torch.device") -> list[Index]:
+def count_images(
+    store: Store, tables: list[Stage], digests: list[str], inputs: Inputs, device: "torch.device"
+) -> list[Index]:
     """One shard of each of these tables, from one pass over the descriptors that they share."""
     from rsmdist.features.visual import assign, distance_counts, word_counts
 
-    codebooks = {book: _learnt(store.location, book.name)["centres"] for table in tables if (book := table.inputs.get("codebook"))}
+    codebooks = {
+        book: _learnt(store.location, book.name)["centres"]
+        for table in tables
+        if (book := table.inputs.get("codebook"))
+    }
     rows: list[list[np.ndarray]] = [[] for _ in tables]
     for descriptors, positions in _described(store, source_of(tables[0]), inputs):
         words = {book: assign(descriptors, centres, device) for book, centres in codebooks.items()}
         for table, out in zip(tables, rows, strict=True):
             if book := table.inputs.get("codebook"):
-                out.append(word_counts(words[book], positions, len(codebooks[book]), table.settings["cells"]))
+                out.append(
+                    word_counts(
+                        words[book], positions, len(codebooks[book]), table.settings["cells"]
+                    )
+                )
             else:
                 out.append(distance_counts(descriptors, device))
-    return [write_counts(store, table, digests, sp.csr_array(np.stack(out))) for table, out in zip(tables, rows, strict=True)]
+    return [
+        write_counts(store, table, digests, sp.csr_array(np.stack(out)))
+        for table, out in zip(tables, rows, strict=True)
+    ]
 
 
 def _terms(shard: dict, rows: list[int]) -> Terms:
     return Terms(shard["names"].tobytes().decode().split("\n")[:-1], counts_in(shard)[rows])
 
 
-def learn_vocabulary(store: Store, vocabulary: Stage, places: Sequence[Place], labels: np.ndarray | None) -> None:
+def learn_vocabulary(
+    store: Store, vocabulary: Stage, places: Sequence[Place], labels: np.ndarray | None
+) -> None:
     parts, order = [], []
     for shard, rows, positions in visit(store, places):
         parts.append(_terms(shard, rows))
         order += positions
-    terms = choose_vocabulary(merge(parts), vocabulary.settings["words"], None if labels is None else labels[order])
+    terms = choose_vocabulary(
+        merge(parts), vocabulary.settings["words"], None if labels is None else labels[order]
+    )
     store.write(vocabulary.name, {"terms": terms})
 
 
-def count_documents(store: Store, tables: list[Stage], digests: list[str], places: Sequence[Place]) -> list[Index]:
+def count_documents(
+    store: Store, tables: list[Stage], digests: list[str], places: Sequence[Place]
+) -> list[Index]:
     terms, out = _terms(store.read(places[0].shard), [place.row for place in places]), []
     for table in tables:
         vocabulary = _learnt(store.location, table.inputs["vocabulary"].name)["terms"]
-        out.append(write_counts(store, table, digests, in_vocabulary(terms, {term: i for i, term in enumerate(vocabulary)})))
+        out.append(
+            write_counts(
+                store,
+                table,
+                digests,
+                in_vocabulary(terms, {term: i for i, term in enumerate(vocabulary)}),
+            )
+        )
     return out
 
 
@@ -148,7 +206,11 @@ def source_of(table: Stage) -> Stage:
 
 
 def side_by_side(tables: list[Stage], parts: list[sp.csr_array]) -> Counts:
-    widths = [part.shape[1] // wings_in(table) for table, part in zip(tables, parts, strict=True) for _ in range(wings_in(table))]
+    widths = [
+        part.shape[1] // wings_in(table)
+        for table, part in zip(tables, parts, strict=True)
+        for _ in range(wings_in(table))
+    ]
     return Counts(sp.hstack(parts, format="csr") if len(parts) > 1 else parts[0], widths)
 
 

@@ -22,7 +22,10 @@ SHIPPED = _PACKAGE / "sweeps" if (_PACKAGE / "sweeps").is_dir() else _PACKAGE.pa
 
 
 def shipped() -> dict[str, Path]:
-    return {path.relative_to(SHIPPED).with_suffix("").as_posix(): path for path in sorted(SHIPPED.rglob("*.yaml"))}
+    return {
+        path.relative_to(SHIPPED).with_suffix("").as_posix(): path
+        for path in sorted(SHIPPED.rglob("*.yaml"))
+    }
 
 
 def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> Sweep:
@@ -31,21 +34,29 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
         origin, base, raw = "sweep", Path.cwd(), _plain(source, "sweep", [MAX_VALUES])
     else:
         path = _find(source)
-        origin, base, raw = str(source), path.parent, _parse(decode_text(path.read_bytes()), str(source))
+        origin, base, raw = (
+            str(source),
+            path.parent,
+            _parse(decode_text(path.read_bytes()), str(source)),
+        )
     if not isinstance(raw, dict):
         raise InputError(f"{origin} must hold settings such as name: and data:.")
     bases = {"data.path": base, "store": base}
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals or not (key := key.strip().lower()):
-            raise InputError(f"{override!r} is not an override. Write key=value, as in model.hidden=512.")
+            raise InputError(
+                f"{override!r} is not an override. Write key=value, as in model.hidden=512."
+            )
         literal = key in ("data.path", "store", "name", "tracking.uri", "data.label_separator")
         _assign(raw, key.split("."), value if literal else _parse(value, redact(override)), key)
         bases |= {name: Path.cwd() for name in bases if f"{name}.".startswith(f"{key}.")}
     try:
         sweep = Sweep.model_validate(raw)
     except ValidationError as error:
-        messages = dict.fromkeys(f"{origin}: {_explain(problem)}" for problem in error.errors()[:10])
+        messages = dict.fromkeys(
+            f"{origin}: {_explain(problem)}" for problem in error.errors()[:10]
+        )
         raise InputError(redact("\n".join(messages))) from None
     if sweep.data.path:
         sweep.data.path = absolute(sweep.data.path, bases["data.path"])
@@ -59,7 +70,9 @@ def _find(source: str | os.PathLike) -> Path:
     if not path.exists():
         path = shipped().get(str(source).removeprefix("sweeps/").removesuffix(".yaml"), path)
     if not path.is_file():
-        raise InputError(f"{source} is not a file. `rsmdist init PATH` writes a sweep file for your data.")
+        raise InputError(
+            f"{source} is not a file. `rsmdist init PATH` writes a sweep file for your data."
+        )
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{source} is over the limit of {MAX_BYTES // 1024} KiB for a sweep file.")
     return path.absolute()
@@ -72,7 +85,9 @@ def _parse(text: str, origin: str) -> Any:
         for event in YAML(typ="safe", pure=True).parse(text):
             depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
             if depth > MAX_NESTING:
-                raise InputError(f"{origin} is nested deeper than the limit of {MAX_NESTING} levels.")
+                raise InputError(
+                    f"{origin} is nested deeper than the limit of {MAX_NESTING} levels."
+                )
         return _plain(YAML(typ="safe", pure=True).load(text), origin, [MAX_VALUES])
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -90,11 +105,18 @@ def _plain(value: Any, origin: str, budget: list[int], depth: int = 0) -> Any:
     """A copy with aliases written out, keys in lower case, and dates and paths as text."""
     budget[0] -= 1
     if budget[0] < 0 or depth > MAX_NESTING:
-        raise InputError(f"{origin} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels.")
+        raise InputError(
+            f"{origin} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels."
+        )
     if isinstance(value, Mapping):
-        out = {str(key).strip().lower(): _plain(inner, origin, budget, depth + 1) for key, inner in value.items()}
+        out = {
+            str(key).strip().lower(): _plain(inner, origin, budget, depth + 1)
+            for key, inner in value.items()
+        }
         if len(out) < len(value):
-            raise InputError(f"{origin} has a setting twice, in different letter case: {', '.join(map(str, value))}.")
+            raise InputError(
+                f"{origin} has a setting twice, in different letter case: {', '.join(map(str, value))}."
+            )
         return out
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -131,7 +153,12 @@ def _explain(problem: Any) -> str:
         return f"{setting} may hold up to 100 letters, digits, spaces and . + - _, not {value!r}."
     if problem["type"] == "model_type":
         return f"{setting} must be a block of settings, not {value!r}."
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must").split(", unable")[0]
+    message = (
+        problem["msg"]
+        .removeprefix("Value error, ")
+        .replace("Input should", "must")
+        .split(", unable")[0]
+    )
     if not setting or message.endswith("."):
         return f"{setting}: {message}" if setting else message
     return f"{setting} {message}, not {repr(value)[:80]}."

@@ -35,17 +35,34 @@ class Fitter:
     """scikit-learn loads only for the kinds that use it."""
 
     def __init__(self, shop: Workshop, stage: Stage) -> None:
-        self.shop, self.stage, self.settings, self.inputs = shop, stage, stage.settings, stage.inputs
-        self.seed, self.classifying = self.settings["seed"], self.settings["objective"] in CLASSIFYING
+        self.shop, self.stage, self.settings, self.inputs = (
+            shop,
+            stage,
+            stage.settings,
+            stage.inputs,
+        )
+        self.seed, self.classifying = (
+            self.settings["seed"],
+            self.settings["objective"] in CLASSIFYING,
+        )
         if "labels" in self.inputs:
-            self.labels, self.classes = shop.labels(self.inputs["labels"]), self.inputs["labels"].settings["classes"]
+            self.labels, self.classes = (
+                shop.labels(self.inputs["labels"]),
+                self.inputs["labels"].settings["classes"],
+            )
 
     def fit(self) -> Fitted:
         special = {"autoencoder": self._autoencoder, "lda": self._lda, "mlp": self._mlp}
-        fitted = special.get(self.settings["kind"], self._network if "layer" in self.inputs else self._machine)()
+        fitted = special.get(
+            self.settings["kind"], self._network if "layer" in self.inputs else self._machine
+        )()
         encoder = list(fitted.model.encoder)
         if self.settings.get("binary") or self.settings.get("centred"):
-            encoder.append(Centre.learn(dense(run_steps(encoder, self._matrix("train"))), self.settings["binary"]))
+            encoder.append(
+                Centre.learn(
+                    dense(run_steps(encoder, self._matrix("train"))), self.settings["binary"]
+                )
+            )
         head = fitted.model.head or (self._on_codes(encoder) if self.classifying else ())
         fitted.model = Model(encoder, head)
         return fitted
@@ -66,25 +83,63 @@ class Fitter:
         def judge(network: Network) -> float:
             return self._score(network.outputs(self.shop.rows(self.inputs["judge"], encoding)))
 
-        settings, rows = Finetuning(**self.settings["finetuning"]), self.shop.rows(self.inputs["train"], encoding)
-        tuner = Finetuner(layers, rows, self.labels, self.classes, settings, self.seed, judge if "judge" in self.inputs else None)
-        last = settings.epochs if self.settings["stop_after"] is None else self.settings["stop_after"]
+        settings, rows = (
+            Finetuning(**self.settings["finetuning"]),
+            self.shop.rows(self.inputs["train"], encoding),
+        )
+        tuner = Finetuner(
+            layers,
+            rows,
+            self.labels,
+            self.classes,
+            settings,
+            self.seed,
+            judge if "judge" in self.inputs else None,
+        )
+        last = (
+            settings.epochs if self.settings["stop_after"] is None else self.settings["stop_after"]
+        )
         (resumable := self.shop.resumable(self.stage, tuner)).finish(settings.output_epochs + last)
         curves = {"finetune_loss": tuner.whole.losses, "finetune_score": tuner.scores}
         derived = {"finetune.learning_rate": tuner.whole.rate}
-        return Fitted(Model.from_network(encoding, tuner.best), tuner.best_epoch, curves, derived, resumable=resumable)
+        return Fitted(
+            Model.from_network(encoding, tuner.best),
+            tuner.best_epoch,
+            curves,
+            derived,
+            resumable=resumable,
+        )
 
     def _autoencoder(self) -> Fitted:
-        encoding, settings = self.shop.encoding(self.inputs["layer"].inputs["run"]), Finetuning(**self.settings["finetuning"])
-        unrolled = Unrolled(self.shop.stack(self.inputs["layer"]), self.shop.rows(self.inputs["seen"], encoding), settings, self.seed)
+        encoding, settings = (
+            self.shop.encoding(self.inputs["layer"].inputs["run"]),
+            Finetuning(**self.settings["finetuning"]),
+        )
+        unrolled = Unrolled(
+            self.shop.stack(self.inputs["layer"]),
+            self.shop.rows(self.inputs["seen"], encoding),
+            settings,
+            self.seed,
+        )
         (resumable := self.shop.resumable(self.stage, unrolled)).finish(settings.epochs)
-        curves, derived = {"finetune_loss": unrolled.losses}, {"finetune.learning_rate": unrolled.rate}
-        return Fitted(Model([encoding, unrolled.encoder]), settings.epochs, curves, derived, resumable=resumable)
+        curves, derived = (
+            {"finetune_loss": unrolled.losses},
+            {"finetune.learning_rate": unrolled.rate},
+        )
+        return Fitted(
+            Model([encoding, unrolled.encoder]),
+            settings.epochs,
+            curves,
+            derived,
+            resumable=resumable,
+        )
 
     def _lda(self) -> Fitted:
         from rsmdist.models import baselines
 
-        topics, words = baselines.lda(self._matrix("seen"), self.settings["hidden"], self.settings["epochs"], self.seed)
+        topics, words = baselines.lda(
+            self._matrix("seen"), self.settings["hidden"], self.settings["epochs"], self.seed
+        )
         return Fitted(Model([topics]), extras={"topics": words, "prior": topics.prior})
 
     def _on_codes(self, encoder: list[Step]) -> list[Step]:
@@ -93,7 +148,9 @@ class Fitter:
 
         codes = dense(run_steps(encoder, self._matrix("train")))
         middle, scale = codes.mean(0), max(float(np.sqrt(codes.var(0).sum())), 1e-6)
-        machine = baselines.svm((codes - middle) / scale, self.labels, self.classes, self.settings["c"], self.seed)
+        machine = baselines.svm(
+            (codes - middle) / scale, self.labels, self.classes, self.settings["c"], self.seed
+        )
         return [Linear(machine.weights / scale, machine.bias - middle @ machine.weights / scale)]
 
     def _weighted(self) -> tuple[Weighting, Matrix]:
@@ -107,20 +164,41 @@ class Fitter:
         task = rows, self.labels, self.classes, self.settings["c"]
         if kind == "kernel-svm":
             return Fitted(Model([weighting], baselines.kernel_svm(*task, self.settings["gamma"])))
-        return Fitted(Model([weighting], [baselines.svm(*task, self.seed) if kind == "svm" else baselines.logistic(*task)]))
+        return Fitted(
+            Model(
+                [weighting],
+                [baselines.svm(*task, self.seed) if kind == "svm" else baselines.logistic(*task)],
+            )
+        )
 
     def _mlp(self) -> Fitted:
         from rsmdist.models import baselines
 
         (weighting, rows), settings = self._weighted(), self.settings
-        epochs = baselines.mlp(rows, self.labels, self.classes, settings["hidden"], settings["learning_rate"], settings["weight_decay"], self.seed)
+        epochs = baselines.mlp(
+            rows,
+            self.labels,
+            self.classes,
+            settings["hidden"],
+            settings["learning_rate"],
+            settings["weight_decay"],
+            self.seed,
+        )
         scores: list[float] = []
         try:
-            for epoch, (hidden, output) in enumerate(islice(epochs, settings["stop_after"] or max(1, settings["epochs"])), 1):
+            for epoch, (hidden, output) in enumerate(
+                islice(epochs, settings["stop_after"] or max(1, settings["epochs"])), 1
+            ):
                 model = Model([weighting, hidden], [output])
-                scores.append(self._score(model.scores(self._matrix("judge"))) if "judge" in self.inputs else 0.0)
+                scores.append(
+                    self._score(model.scores(self._matrix("judge")))
+                    if "judge" in self.inputs
+                    else 0.0
+                )
                 if scores[-1] >= max(scores):
                     best = Fitted(model, epoch, {"finetune_score": scores})
         except ValueError as error:  # how scikit-learn reports weights that are not finite
-            raise DivergedError.at("The network", len(scores) + 1, settings["learning_rate"]) from error
+            raise DivergedError.at(
+                "The network", len(scores) + 1, settings["learning_rate"]
+            ) from error
         return best

@@ -24,7 +24,9 @@ class Line(NamedTuple):
 
 def stage_counts(schedule: Schedule) -> list[Line]:
     plan, store = schedule.plan, schedule.store
-    roots = [row.scores for row in schedule.rows.values()] or [p.scores for points in plan.corners() for p in points]
+    roots = [row.scores for row in schedule.rows.values()] or [
+        p.scores for points in plan.corners() for p in points
+    ]
     files: dict[Stage, set[str]] = {}
     for matrix in of_kind(roots, "matrix"):
         for table in tables_of(matrix):
@@ -32,9 +34,18 @@ def stage_counts(schedule: Schedule) -> list[Line]:
                 digests = {item.digest for item in plan.corpus.items(rows_of(matrix, table))}
                 files.setdefault(source, set()).update(digests)
     lines = []
-    for title, kinds in (("files to extract", ("descriptors", "tokens")), ("files to count", ("words", "distances", "terms"))):
+    for title, kinds in (
+        ("files to extract", ("descriptors", "tokens")),
+        ("files to count", ("words", "distances", "terms")),
+    ):
         tables = [t for t in files if t.kind in kinds and t.settings.get("kind") != "dense-sift"]
-        lines.append(Line(title, sum(len(files[t]) for t in tables), sum(len(files[t] & read_index(store, t).keys()) for t in tables)))
+        lines.append(
+            Line(
+                title,
+                sum(len(files[t]) for t in tables),
+                sum(len(files[t] & read_index(store, t).keys()) for t in tables),
+            )
+        )
     for kind, title in _TITLES.items():
         stages = of_kind(roots, kind) if schedule.rows or kind not in ("layer", "model") else []
         lines.append(Line(title, len(stages), sum(store.has(stage.name) for stage in stages)))

@@ -55,18 +55,37 @@ class Ledger:
         for group in ranked(self.rows, self.metric):
             shared = seed_statistics(group)
             for row in group:
-                entry = {"id": row.id, "status": row.status, "params": row.resolved, "metrics": row.metrics | shared}
+                entry = {
+                    "id": row.id,
+                    "status": row.status,
+                    "params": row.resolved,
+                    "metrics": row.metrics | shared,
+                }
                 out.append(entry | ({"error": row.error} if row.status == "failed" else {}))
         return out
 
     def flat_table(self) -> list[dict[str, Any]]:
-        return [{"id": row["id"], "status": row["status"]} | row["params"] | row["metrics"] | {"error": row.get("error")} for row in self.table()]
+        return [
+            {"id": row["id"], "status": row["status"]}
+            | row["params"]
+            | row["metrics"]
+            | {"error": row.get("error")}
+            for row in self.table()
+        ]
 
     def save(self) -> None:
-        rows = [[row.id, row.params, row.scores.key, row.refit and row.refit.key, row.pruned, row.crash] for row in self.rows]
-        graph = stages.to_json(root for row in self.rows for root in (row.scores, row.refit) if root)
+        rows = [
+            [row.id, row.params, row.scores.key, row.refit and row.refit.key, row.pruned, row.crash]
+            for row in self.rows
+        ]
+        graph = stages.to_json(
+            root for row in self.rows for root in (row.scores, row.refit) if root
+        )
         own = {name: value for name, value in vars(self).items() if name != "workdir"}
-        write_atomically(_path(self.workdir, self.name), json.dumps(own | {"format": FORMAT, "rows": rows, "stages": graph}).encode())
+        write_atomically(
+            _path(self.workdir, self.name),
+            json.dumps(own | {"format": FORMAT, "rows": rows, "stages": graph}).encode(),
+        )
 
     @classmethod
     def load(cls, workdir: Path, name: str, outcomes: bool = True) -> Self:
@@ -77,11 +96,16 @@ class Ledger:
         try:
             saved = json.loads(_path(workdir, name).read_bytes())
         except ValueError as error:
-            raise InputError(f"{_path(workdir, name)} is damaged. Run the sweep again to rewrite it; nothing retrains.") from error
+            raise InputError(
+                f"{_path(workdir, name)} is damaged. Run the sweep again to rewrite it; nothing retrains."
+            ) from error
         if saved.pop("format") > FORMAT:
             raise InputError(f"{name} was written by a newer rsmdist. Upgrade to read it.")
         graph = stages.from_json(saved.pop("stages"))
-        rows = [Row(id_, params, graph[scores], graph.get(refit), *rest) for id_, params, scores, refit, *rest in saved.pop("rows")]
+        rows = [
+            Row(id_, params, graph[scores], graph.get(refit), *rest)
+            for id_, params, scores, refit, *rest in saved.pop("rows")
+        ]
         ledger = cls(workdir, **saved, rows=rows)
         if outcomes:
             (store := ledger.store).open(create=False)
@@ -116,7 +140,9 @@ def holding(workdir: Path, name: str) -> Iterator[None]:
         lock = filelock.FileLock(_path(workdir, name).with_suffix(".lock"))
         lock.acquire(timeout=1)
     except filelock.Timeout as error:
-        raise InputError(f"Another rsmdist is working on the sweep {name} in {workdir}. Wait for it, or stop it.") from error
+        raise InputError(
+            f"Another rsmdist is working on the sweep {name} in {workdir}. Wait for it, or stop it."
+        ) from error
     except OSError as error:
         raise InputError(f"Cannot use {workdir} as the work folder: {error.strerror}.") from error
     try:

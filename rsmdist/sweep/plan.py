@@ -46,7 +46,14 @@ class Plan:
     def corners(self) -> Iterator[list[Point]]:
         """For each block, a point for every variant of the features, which a search may ask for."""
         for space in self.spaces:
-            yield self.points({n: axis if n.startswith(FEATURE_AXES) or not isinstance(axis, list) else axis[:1] for n, axis in space.items()})
+            yield self.points(
+                {
+                    n: axis
+                    if n.startswith(FEATURE_AXES) or not isinstance(axis, list)
+                    else axis[:1]
+                    for n, axis in space.items()
+                }
+            )
 
 
 def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
@@ -60,17 +67,27 @@ def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
 
 def _space(sweep: Sweep, block: Block) -> Space:
     space: Space = {"model.kind": block.kind}
-    sections = ("features", sweep.features), ("finetune", sweep.finetune), ("model", block), ("features", block.features), ("finetune", block.finetune)
+    sections = (
+        ("features", sweep.features),
+        ("finetune", sweep.finetune),
+        ("model", block),
+        ("features", block.features),
+        ("finetune", block.finetune),
+    )
     for prefix, section in sections:
         for name, axis in section:
             if name in section.model_fields_set and not isinstance(axis, BaseModel):
-                space[f"{prefix}.{name}"] = [[dict(wing) for wing in wings] for wings in axis] if name == "wings" else axis
+                space[f"{prefix}.{name}"] = (
+                    [[dict(wing) for wing in wings] for wings in axis] if name == "wings" else axis
+                )
     return space | {"seed": sweep.seed}
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
     epochs = recipe_for(sweep, corpus).first.epochs
-    blocks: list[dict[str, Any]] = [{"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
+    blocks: list[dict[str, Any]] = [
+        {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
+    ]
     if corpus.objective in CLASSIFYING:
         blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
     else:
@@ -85,10 +102,18 @@ def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
             if isinstance(axis, Range) and grid:
                 raise InputError(f"{name} is a range, which needs search.method: random or tpe.")
             if isinstance(axis, Range) and name.startswith("features."):
-                raise InputError(f"{name} takes a list and no range, as features are made before the search.")
-        size += math.prod(len(axis) for name, axis in space.items() if isinstance(axis, list) and (grid or name.startswith(FEATURE_AXES + EVERY)))
+                raise InputError(
+                    f"{name} takes a list and no range, as features are made before the search."
+                )
+        size += math.prod(
+            len(axis)
+            for name, axis in space.items()
+            if isinstance(axis, list) and (grid or name.startswith(FEATURE_AXES + EVERY))
+        )
     if size > MAX_POINTS:
-        raise InputError(f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}. Use search.method: tpe.")
+        raise InputError(
+            f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}. Use search.method: tpe."
+        )
 
 
 def _check_use(plan: Plan) -> None:

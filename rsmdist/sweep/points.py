@@ -18,7 +18,14 @@ _PRETRAINING = (
     "epochs", "learning_rate", "batch_size", "cd_steps", "persistent", "momentum", "momentum_epochs",
     "weight_decay", "sparsity_target", "sparsity_cost",
 )  # fmt: skip
-_DESCENT = ("epochs", "learning_rate", "input_dropout", "hidden_dropout", "weight_decay", "batch_size")
+_DESCENT = (
+    "epochs",
+    "learning_rate",
+    "input_dropout",
+    "hidden_dropout",
+    "weight_decay",
+    "batch_size",
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,9 @@ class Point:
         return self.scores.inputs["model"]
 
 
-def build_point(sweep: Sweep, corpus: Corpus, chosen: dict[str, Any], refit: int | None = None) -> Point:
+def build_point(
+    sweep: Sweep, corpus: Corpus, chosen: dict[str, Any], refit: int | None = None
+) -> Point:
     """With `refit`, the same model on training and validation rows, stopped at that epoch."""
     return _Builder(sweep, corpus, Choices(chosen), refit).build()
 
@@ -56,7 +65,12 @@ class _Builder:
         wings = [(self.sources.table(source), units) for source, units in self._wings()]
         self.tables = [table for table, _ in wings]
         self.units = [units for table, units in wings for _ in range(wings_in(table))]
-        settings = {"kind": self.kind, "objective": self.objective, "seed": self.seed, "stop_after": self.refit}
+        settings = {
+            "kind": self.kind,
+            "objective": self.objective,
+            "seed": self.seed,
+            "stop_after": self.refit,
+        }
         layer = None if self.kind in BASELINES else self._layers()
         settings |= self._baseline() if layer is None else self._head()
         if self.objective == "retrieval_map":
@@ -65,23 +79,47 @@ class _Builder:
         if self.objective == "perplexity":
             settings["ais_steps"] = self.choices.get("model.ais_steps", 1000)
         train, labels = self._part(self.training, self.sources.mirror)
-        judge, judge_labels = self._part((self.sweep.selection,)) if self.refit is None else (None, None)
+        judge, judge_labels = (
+            self._part((self.sweep.selection,)) if self.refit is None else (None, None)
+        )
         seen = self._seen() if self.kind in ("autoencoder", "lda") else None
-        model = stage("model", settings, layer=layer, train=train, labels=labels, seen=seen, judge=judge, judge_labels=judge_labels)
+        model = stage(
+            "model",
+            settings,
+            layer=layer,
+            train=train,
+            labels=labels,
+            seen=seen,
+            judge=judge,
+            judge_labels=judge_labels,
+        )
         test, test_labels = self._part(("test",))
-        scores = stage("scores", {"selection": self.sweep.selection}, model=model, counts=test, labels=test_labels)
-        params = self.choices.params | {"recipe": self.sweep.recipe, "selection": self.sweep.selection}
+        scores = stage(
+            "scores",
+            {"selection": self.sweep.selection},
+            model=model,
+            counts=test,
+            labels=test_labels,
+        )
+        params = self.choices.params | {
+            "recipe": self.sweep.recipe,
+            "selection": self.sweep.selection,
+        }
         return Point(dict(sorted(params.items())), scores, self.first)
 
     def _part(self, parts: tuple[str, ...], mirror: bool = False) -> tuple[Stage, Stage | None]:
         rows, labels = self.corpus.select(parts, mirror)
-        return matrix_stage(self.corpus, self.tables, rows), None if self.objective == "perplexity" else labels
+        return matrix_stage(
+            self.corpus, self.tables, rows
+        ), None if self.objective == "perplexity" else labels
 
     def _seen(self) -> Stage:
         return self._part((*self.training, "unlabelled"), self.sources.mirror)[0]
 
     def _wings(self) -> list[tuple[str, str]]:
-        if self.kind in ("harmonium", "dual-rsm", "dbn") and (spelt := self.choices.get("model.wings")):
+        if self.kind in ("harmonium", "dual-rsm", "dbn") and (
+            spelt := self.choices.get("model.wings")
+        ):
             return [(wing["source"], wing["units"]) for wing in spelt]
         units = HARMONIUMS.get(self.kind, HARMONIUMS["rsm"]).wings
         names = self.sources.names() if len(units) > 1 else ["words"]
@@ -100,21 +138,42 @@ class _Builder:
     def _layers(self) -> Stage:
         """The top layer of the pre-trained stack."""
         get, recipe = self.choices.get, self.recipe
-        units = get("model.hidden_units", "bernoulli") if self.kind == "harmonium" else HARMONIUMS.get(self.kind, HARMONIUMS["rsm"]).hidden
+        units = (
+            get("model.hidden_units", "bernoulli")
+            if self.kind == "harmonium"
+            else HARMONIUMS.get(self.kind, HARMONIUMS["rsm"]).hidden
+        )
         first = replace(recipe.first, hidden=self._hidden(recipe.first.hidden), units=units)
         stack = [self.choices.fill(first, "model", _PRETRAINING)]
         if self.kind in ("dbn", "autoencoder"):
-            upper = override(recipe.upper, epochs=get("model.rbm_epochs", recipe.upper.epochs), learning_rate=get("model.rbm_learning_rate", recipe.upper.learning_rate))
-            sizes = get("model.rbm_hidden", [128 if self.kind == "autoencoder" else min(512, first.hidden)])
+            upper = override(
+                recipe.upper,
+                epochs=get("model.rbm_epochs", recipe.upper.epochs),
+                learning_rate=get("model.rbm_learning_rate", recipe.upper.learning_rate),
+            )
+            sizes = get(
+                "model.rbm_hidden", [128 if self.kind == "autoencoder" else min(512, first.hidden)]
+            )
             stack += [replace(upper, hidden=size) for size in sizes]
-        if self.objective == "perplexity" and (len(stack) > 1 or units != "bernoulli" or self.units not in (["replicated-softmax"], ["constrained-poisson"])):
-            raise InputError(f"objective: perplexity needs rsm, constrained-poisson or lda on one wing, not this {self.kind}.")
+        if self.objective == "perplexity" and (
+            len(stack) > 1
+            or units != "bernoulli"
+            or self.units not in (["replicated-softmax"], ["constrained-poisson"])
+        ):
+            raise InputError(
+                f"objective: perplexity needs rsm, constrained-poisson or lda on one wing, not this {self.kind}."
+            )
         scaling = get("model.scaling", "raw" if self.objective == "perplexity" else recipe.scaling)
         encoding = {"units": self.units, "scaling": scaling, "length": get("model.length")}
         layer = None
         for settings in map(asdict, stack):
             epochs = settings.pop("epochs")
-            run = stage("run", {"pretraining": settings, "encoding": encoding, "seed": self.seed}, counts=self._seen(), below=layer)
+            run = stage(
+                "run",
+                {"pretraining": settings, "encoding": encoding, "seed": self.seed},
+                counts=self._seen(),
+                below=layer,
+            )
             layer = stage("layer", {"epochs": epochs}, run=run)
             self.first = self.first or layer
         assert layer is not None
@@ -123,7 +182,9 @@ class _Builder:
     def _head(self) -> dict[str, Any]:
         if self.kind == "autoencoder":
             binary = self.choices.get("model.binary", False)
-            tuning = self.choices.fill(self.recipe.unrolling(binary), "finetune", (*_DESCENT, "code_noise"))
+            tuning = self.choices.fill(
+                self.recipe.unrolling(binary), "finetune", (*_DESCENT, "code_noise")
+            )
             c = self.choices.get("model.c", 1.0) if self.objective in CLASSIFYING else None
             return {"finetuning": asdict(tuning), "binary": binary, "c": c}
         if self.objective not in CLASSIFYING:
@@ -138,11 +199,21 @@ class _Builder:
             c = get("model.c", 1.0) if self.objective in CLASSIFYING else None
             return {"hidden": self._hidden(50), "epochs": get("model.epochs", 30), "c": c}
         if self.objective not in CLASSIFYING:
-            raise InputError(f"{self.kind} is a classifier, so it cannot be ranked by {self.objective}.")
-        settings = {"weighting": get("model.weighting", "hellinger" if self.sweep.medium == "images" else "tf-idf")}
+            raise InputError(
+                f"{self.kind} is a classifier, so it cannot be ranked by {self.objective}."
+            )
+        settings = {
+            "weighting": get(
+                "model.weighting", "hellinger" if self.sweep.medium == "images" else "tf-idf"
+            )
+        }
         if self.kind == "mlp":
             defaults = {"epochs": 30, "learning_rate": 1e-3, "weight_decay": 1e-3}
-            return settings | {"hidden": self._hidden(256)} | {name: get(f"model.{name}", v) for name, v in defaults.items()}
+            return (
+                settings
+                | {"hidden": self._hidden(256)}
+                | {name: get(f"model.{name}", v) for name, v in defaults.items()}
+            )
         if self.kind == "kernel-svm":
             settings["gamma"] = get("model.gamma", 1.0)
         return settings | {"c": get("model.c", 30.0 if self.kind == "logistic" else 1.0)}

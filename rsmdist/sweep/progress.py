@@ -20,8 +20,20 @@ def say(message: str) -> None:
 @contextmanager
 def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
     """Gives a function that advances the bar."""
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False, speed_estimate_period=120)
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    progress = Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+        speed_estimate_period=120,
+    )
     task, done = progress.add_task(title, total=total), 0.0
     start = last = time.monotonic()
 
@@ -31,7 +43,9 @@ def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
         done, now = done + amount, time.monotonic()
         if not console.is_terminal and 0 < done < total and now - last > LINE_EVERY:
             last = now
-            say(f"{title}: {done / total:.0%}, about {(now - start) * (total / done - 1):.0f} s left")
+            say(
+                f"{title}: {done / total:.0%}, about {(now - start) * (total / done - 1):.0f} s left"
+            )
 
     with progress if console.is_terminal else nullcontext():
         yield advance

@@ -40,7 +40,9 @@ class Row:
     @property
     def metrics(self) -> dict[str, float]:
         refit = (self.refit_outcome or {}).get("metrics", {})
-        return (self.outcome or {}).get("metrics", {}) | {f"refit_{name}": v for name, v in refit.items()}
+        return (self.outcome or {}).get("metrics", {}) | {
+            f"refit_{name}": v for name, v in refit.items()
+        }
 
     @property
     def resolved(self) -> dict[str, Any]:
@@ -56,7 +58,11 @@ class Row:
 def outcome_of(store: Store, scores: Stage) -> Record | None:
     """A point's stored scores or failure. Scores count only while their model is whole."""
     outcome = store.meta(scores.name)
-    return outcome if outcome and ("error" in outcome or store.has(scores.inputs["model"].name)) else None
+    return (
+        outcome
+        if outcome and ("error" in outcome or store.has(scores.inputs["model"].name))
+        else None
+    )
 
 
 def ranking_metric(objective: str, selection: str) -> str:
@@ -66,7 +72,13 @@ def ranking_metric(objective: str, selection: str) -> str:
 def merit(row: Row, metric: str) -> float:
     """Higher is better, and a row without a usable score is worst."""
     value = row.metrics.get(metric, math.nan)
-    return -math.inf if not math.isfinite(value) else -value if metric.endswith("perplexity") else value
+    return (
+        -math.inf
+        if not math.isfinite(value)
+        else -value
+        if metric.endswith("perplexity")
+        else value
+    )
 
 
 def by_group(rows: list[Row]) -> dict[str, list[Row]]:
@@ -82,9 +94,18 @@ def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
     def order(group: list[Row]) -> tuple:
         merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
         mean = statistics.fmean(merits) if merits else -math.inf
-        return len(merits) < len(group), -mean, group[0].status, group[0].params.get("model.epochs", 0), group[0].group
+        return (
+            len(merits) < len(group),
+            -mean,
+            group[0].status,
+            group[0].params.get("model.epochs", 0),
+            group[0].group,
+        )
 
-    return [sorted(group, key=lambda row: -merit(row, metric)) for group in sorted(by_group(rows).values(), key=order)]
+    return [
+        sorted(group, key=lambda row: -merit(row, metric))
+        for group in sorted(by_group(rows).values(), key=order)
+    ]
 
 
 def winners(rows: list[Row], metric: str) -> list[Row]:
@@ -99,7 +120,10 @@ def seed_statistics(group: list[Row]) -> dict[str, float]:
     for name in group[0].metrics if len(group) > 1 else ():
         values = [row.metrics[name] for row in group if name in row.metrics]
         if len(values) > 1 and "seconds" not in name and all(map(math.isfinite, values)):
-            out |= {f"{name}_mean": statistics.fmean(values), f"{name}_std": statistics.stdev(values)}
+            out |= {
+                f"{name}_mean": statistics.fmean(values),
+                f"{name}_std": statistics.stdev(values),
+            }
     return out
 
 
@@ -114,7 +138,13 @@ def varying(rows: list[Row]) -> list[str]:
         alike = [set(row.params) for row in rows if row.params["model.kind"] == kind]
         names |= set.union(*alike) - set.intersection(*alike)
     order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
-    return ["model.kind", *sorted(names - {"model.kind"}, key=lambda name: ((order + [name]).index(name), name == "seed", name))]
+    return [
+        "model.kind",
+        *sorted(
+            names - {"model.kind"},
+            key=lambda name: ((order + [name]).index(name), name == "seed", name),
+        ),
+    ]
 
 
 def short_name(param: str) -> str:
@@ -126,10 +156,21 @@ def show(value: Any) -> str:
         return "-".join(map(show, value))
     if isinstance(value, dict):
         return ":".join(map(show, value.values()))
-    return f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        f"{value:g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
 
 
 def label(row: Row, names: list[str]) -> str:
     """Such as `rsm hidden=512 epochs=20`."""
     params = row.resolved
-    return " ".join([params["model.kind"], *(f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params)])
+    return " ".join(
+        [
+            params["model.kind"],
+            *(f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params),
+        ]
+    )

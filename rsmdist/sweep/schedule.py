@@ -34,7 +34,10 @@ class Trial:
     @property
     def cost(self) -> float:
         """A rough measure, to start long trials first and to show progress."""
-        return sum(leaf_cost(leaf) for milestone in self.milestones for leaf in milestone.leaves) + self.epoch_cost * self.milestones[-1].epochs
+        return (
+            sum(leaf_cost(leaf) for milestone in self.milestones for leaf in milestone.leaves)
+            + self.epoch_cost * self.milestones[-1].epochs
+        )
 
     @property
     def epoch_cost(self) -> float:
@@ -49,7 +52,11 @@ def leaf_cost(scores: Stage) -> float:
         return 5000
     while layer:
         run = layer.inputs["run"]
-        epochs = 2 + 0.6 * model.settings.get("finetuning", {}).get("epochs", 0) + layer.settings["epochs"] * ("below" in run.inputs)
+        epochs = (
+            2
+            + 0.6 * model.settings.get("finetuning", {}).get("epochs", 0)
+            + layer.settings["epochs"] * ("below" in run.inputs)
+        )
         cost, layer = cost + epochs * run.settings["pretraining"]["hidden"], run.inputs.get("below")
     return cost
 
@@ -65,11 +72,17 @@ class Schedule:
         self._learnt: set[int] = set()
         self._exhausted = self.search.method == "grid"
         # Without the test rows, which must not change what is suggested or pruned.
-        data = [stage.key for part in ("train", "validation", "unlabelled") for stage in plan.corpus.select((part,))]
+        data = [
+            stage.key
+            for part in ("train", "validation", "unlabelled")
+            for stage in plan.corpus.select((part,))
+        ]
         self.journal = f"search/{fingerprint([repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe, data])}"
         if self.search.method == "grid":
             self._add([point for space in plan.spaces for point in plan.points(space)])
-        while self.unsuggested and (stored := self.store.meta(f"{self.journal}/suggestion-{len(self.suggestions)}")):
+        while self.unsuggested and (
+            stored := self.store.meta(f"{self.journal}/suggestion-{len(self.suggestions)}")
+        ):
             self._follow(stored)
         self.requeue()
 
@@ -94,15 +107,21 @@ class Schedule:
         """Take note of a finished milestone, and say whether the trial goes on."""
         for leaf in trial.milestones[index].leaves:
             self.rows[leaf.key[:8]].refresh(self.store)
-        later = [leaf.key[:8] for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves]
-        if not later or self._continues([self.rows[leaf.key[:8]] for leaf in trial.milestones[index].leaves], decide=True):
+        later = [
+            leaf.key[:8] for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves
+        ]
+        if not later or self._continues(
+            [self.rows[leaf.key[:8]] for leaf in trial.milestones[index].leaves], decide=True
+        ):
             return True
         for name in later:
             self.rows[name].pruned = True
         return False
 
     def ended(self, trial: Trial, crash: str | None = None) -> None:
-        for row in (self.rows[leaf.key[:8]] for milestone in trial.milestones for leaf in milestone.leaves):
+        for row in (
+            self.rows[leaf.key[:8]] for milestone in trial.milestones for leaf in milestone.leaves
+        ):
             row.refresh(self.store)
             if row.status == "pending":
                 row.crash = crash
@@ -122,14 +141,21 @@ class Schedule:
     def _add(self, points: list[Point]) -> list[Row]:
         for point in points:
             if point.id not in self.points:
-                self.points[point.id], self.rows[point.id] = point, Row(point.id, point.params, point.scores)
+                self.points[point.id], self.rows[point.id] = (
+                    point,
+                    Row(point.id, point.params, point.scores),
+                )
                 self.rows[point.id].refresh(self.store)
         return [self.rows[point.id] for point in points]
 
     def _enqueue(self, points: list[Point], afresh: bool = False) -> None:
         runs: dict[Stage, dict[int, list[Point]]] = defaultdict(lambda: defaultdict(list))
         for point in points:
-            run, epochs = (point.first.inputs["run"], point.first.settings["epochs"]) if point.first else (point.scores, 0)
+            run, epochs = (
+                (point.first.inputs["run"], point.first.settings["epochs"])
+                if point.first
+                else (point.scores, 0)
+            )
             runs[run][epochs].append(point)
         trials = []
         for by_epochs in runs.values():
@@ -169,7 +195,11 @@ class Schedule:
         """The same for all seeds, so that they are pruned together."""
         first = self.points[row.id].first
         assert first is not None
-        features = {name: v for name, v in row.params.items() if name.startswith(("features.", "model.cells", "model.wings"))}
+        features = {
+            name: v
+            for name, v in row.params.items()
+            if name.startswith(("features.", "model.cells", "model.wings"))
+        }
         return fingerprint([first.inputs["run"].settings | {"seed": None}, features])
 
     @cached_property
@@ -182,7 +212,10 @@ class Schedule:
         for number, (suggestion, rows) in enumerate(self.suggestions):
             if number not in self._learnt and all(row.status != "pending" for row in rows):
                 self._learnt.add(number)
-                means = [statistics.fmean(merit(row, self.metric) for row in group) for group in by_group(rows).values()]
+                means = [
+                    statistics.fmean(merit(row, self.metric) for row in group)
+                    for group in by_group(rows).values()
+                ]
                 self._suggester.learn(suggestion, max(means))
         number, suggestion = len(self.suggestions), {}
         for attempt in range(REDRAWS):

@@ -31,7 +31,9 @@ def _no_truth(value: Any) -> Any:
 
 
 def _hidden(value: Any) -> Any:
-    if _lower(value) != "words" and (isinstance(value, bool) or not str(value).isdigit() or not 0 < int(value) <= MAX_HIDDEN):
+    if _lower(value) != "words" and (
+        isinstance(value, bool) or not str(value).isdigit() or not 0 < int(value) <= MAX_HIDDEN
+    ):
         raise ValueError(f"must be a whole number from 1 to {MAX_HIDDEN:,}, or words")
     return _lower(value)
 
@@ -61,12 +63,18 @@ Kind = Literal[
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, values: Any) -> Any:
-        return {k: v for k, v in values.items() if v is not None} if isinstance(values, dict) else values
+        return (
+            {k: v for k, v in values.items() if v is not None}
+            if isinstance(values, dict)
+            else values
+        )
 
 
 class Data(Section):
@@ -109,7 +117,12 @@ class Features(Section):
     """Of PCA-SIFT: 36."""
     step: Axis[Count] = []
     """Pixels between dense descriptors: 6."""
-    sizes: Annotated[list[Annotated[list[Annotated[int, Field(ge=2, le=256)]], Field(min_length=1, max_length=16)]], AsAxis(nested=True)] = []
+    sizes: Annotated[
+        list[
+            Annotated[list[Annotated[int, Field(ge=2, le=256)]], Field(min_length=1, max_length=16)]
+        ],
+        AsAxis(nested=True),
+    ] = []
     """Pixels in a dense descriptor's cell, for each scale: `[4, 6, 8, 12]`. Only a nested list is an axis."""
     colour: Axis[bool] = []
     """Add opponent colours to dense descriptors."""
@@ -192,7 +205,9 @@ class Block(Section):
     """Rescale each wing of each row to this many words."""
     cells: Axis[Annotated[str, AfterValidator(_cells)]] = []
     """Images: a wing for each cell of these grids of rows x columns, such as `1x1+3x1`."""
-    wings: Annotated[list[Annotated[list[Wing], Field(min_length=1, max_length=16)]], AsAxis(nested=True)] = []
+    wings: Annotated[
+        list[Annotated[list[Wing], Field(min_length=1, max_length=16)]], AsAxis(nested=True)
+    ] = []
     """`harmonium`, `dual-rsm`, `dbn`: each wing's `source` and `units`."""
     hidden_units: Axis[Hidden] = []
     """`harmonium`: `bernoulli`, `gaussian` or `binomial`; `binomial-8` has 8 trials in place of 4."""
@@ -256,12 +271,16 @@ class Sweep(Section):
     """Names the results and the MLflow experiment: letters, digits, spaces and `. + - _`."""
     data: Data
     features: Features = Features()
-    model: Annotated[list[Block], BeforeValidator(_listed, json_schema_input_type=Block | list[Block])] = []
+    model: Annotated[
+        list[Block], BeforeValidator(_listed, json_schema_input_type=Block | list[Block])
+    ] = []
     """One block or a list of blocks. Without it, a small default grid runs."""
     finetune: Finetune = Finetune()
     recipe: Annotated[Literal["fast", "thesis"], Word] = "fast"
     """Sets the defaults of every other field."""
-    objective: Annotated[Literal["accuracy", "map", "retrieval_map", "perplexity"], Word] | None = None
+    objective: Annotated[Literal["accuracy", "map", "retrieval_map", "perplexity"], Word] | None = (
+        None
+    )
     """What ranks the points. By default `accuracy`, or `map` if a row can have several labels."""
     selection: Annotated[Literal["validation", "test"], Word] = "validation"
     """`test` is the thesis' protocol, whose scores are optimistic."""
@@ -280,7 +299,11 @@ class Sweep(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        kinds = {kind for block in self.model or [Block()] for kind in block.features.kind or self.features.kind or [None]}
+        kinds = {
+            kind
+            for block in self.model or [Block()]
+            for kind in block.features.kind or self.features.kind or [None]
+        }
         if self.data.format != "demo" and not self.data.path:
             raise ValueError("data.path is required. Add it, or pass data.path=... after the file.")
         if self.data.format == "counts" and (kinds != {None} or self.features.model_fields_set):

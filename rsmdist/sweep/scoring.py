@@ -30,12 +30,16 @@ def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
             tested, validated = section("judged", trained), {}
         else:
             model = Model.from_state(section("model", trained), shop.device)
-            tested = _evaluate(shop, stage, model, trained, scores.inputs["counts"], scores.inputs.get("labels"))
+            tested = _evaluate(
+                shop, stage, model, trained, scores.inputs["counts"], scores.inputs.get("labels")
+            )
             validated = trained.get("judged.metrics", {})
     except FINAL as error:
         shop.store.write(scores.name, {"error": str(error)})
         return
-    found = {f"val_{name}": v for name, v in validated.items()} | {f"test_{name}": v for name, v in tested["metrics"].items()}
+    found = {f"val_{name}": v for name, v in validated.items()} | {
+        f"test_{name}": v for name, v in tested["metrics"].items()
+    }
     spent = trained["spent"]
     found |= {
         "seconds_pretraining": sum(spent.values()) - spent[stage.key],
@@ -43,7 +47,16 @@ def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
         "seconds_scoring": time.monotonic() - start,
     }
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
-    shop.store.write(scores.name, tested | kept | {"metrics": found, "code_version": code_version(), "worker": {"host": socket.gethostname()} | (worker or {})})
+    shop.store.write(
+        scores.name,
+        tested
+        | kept
+        | {
+            "metrics": found,
+            "code_version": code_version(),
+            "worker": {"host": socket.gethostname()} | (worker or {}),
+        },
+    )
 
 
 def _trained(shop: Workshop, stage: Stage) -> Record:
@@ -52,15 +65,29 @@ def _trained(shop: Workshop, stage: Stage) -> Record:
     layers = shop.layers(stage.inputs.get("layer"))
     start, fitted = time.monotonic(), Fitter(shop, stage).fit()
     spent = {layer.inputs["run"].key: state["seconds"] for layer, state in layers}
-    spent[stage.key] = max(time.monotonic() - start, fitted.resumable.seconds if fitted.resumable else 0)
+    spent[stage.key] = max(
+        time.monotonic() - start, fitted.resumable.seconds if fitted.resumable else 0
+    )
     for depth, (_, state) in enumerate(layers):
         fitted.curves[f"rbm{depth}_loss" if depth else "pretrain_loss"] = state["losses"]
     if layers:
         fitted.derived["model.learning_rate"] = layers[0][1]["rate"]
     record = prefixed("model", fitted.model.state()) | fitted.extras
-    record |= {"best_epoch": fitted.best_epoch, "curves": fitted.curves, "derived": fitted.derived, "spent": spent}
+    record |= {
+        "best_epoch": fitted.best_epoch,
+        "curves": fitted.curves,
+        "derived": fitted.derived,
+        "spent": spent,
+    }
     if "judge" in stage.inputs:
-        judged = _evaluate(shop, stage, fitted.model, record, stage.inputs["judge"], stage.inputs.get("judge_labels"))
+        judged = _evaluate(
+            shop,
+            stage,
+            fitted.model,
+            record,
+            stage.inputs["judge"],
+            stage.inputs.get("judge_labels"),
+        )
         record |= prefixed("judged", judged)
     shop.store.write(stage.name, record)
     if fitted.resumable:
@@ -68,7 +95,9 @@ def _trained(shop: Workshop, stage: Stage) -> Record:
     return record
 
 
-def _evaluate(shop: Workshop, stage: Stage, model: Model, trained: Record, rows: Stage, truth: Stage | None) -> Record:
+def _evaluate(
+    shop: Workshop, stage: Stage, model: Model, trained: Record, rows: Stage, truth: Stage | None
+) -> Record:
     counts = shop.counts(rows).matrix
     if truth is None:
         return {"metrics": _perplexity(shop, stage, trained, rows)}
@@ -77,7 +106,11 @@ def _evaluate(shop: Workshop, stage: Stage, model: Model, trained: Record, rows:
         database = model.codes(shop.counts(stage.inputs["train"]).matrix)
         found = retrieve(model.codes(counts), labels, database, shop.labels(stage.inputs["labels"]))
         at = {f"precision_at_{k}": value for k, value in found.precision_at.items()}
-        return {"metrics": {"retrieval_map": found.mean_average_precision} | at, "recall_curve": found.curve.tolist(), "scores": found.average_precisions}
+        return {
+            "metrics": {"retrieval_map": found.mean_average_precision} | at,
+            "recall_curve": found.curve.tolist(),
+            "scores": found.average_precisions,
+        }
     scores = model.scores(counts)
     if not np.isfinite(scores).all():
         raise DivergedError("The model's outputs are not finite. Lower its learning rates.")
@@ -87,7 +120,10 @@ def _evaluate(shop: Workshop, stage: Stage, model: Model, trained: Record, rows:
     if labels.ndim == 2:
         return out | {"metrics": overall, "thresholds": metrics.best_thresholds(labels, scores)}
     confusion = metrics.confusion_matrix(labels, scores)
-    overall |= {"accuracy": metrics.accuracy(labels, scores), "macro_f1": metrics.macro_f1(confusion)}
+    overall |= {
+        "accuracy": metrics.accuracy(labels, scores),
+        "macro_f1": metrics.macro_f1(confusion),
+    }
     return out | {"metrics": overall, "confusion": confusion}
 
 
@@ -105,4 +141,8 @@ def _perplexity(shop: Workshop, stage: Stage, trained: Record, rows: Stage) -> d
     if not np.isfinite(found.value):
         raise DivergedError("The model's perplexity is not finite. Lower its learning rate.")
     unigram = likelihood.unigram_perplexity(train, held_out)
-    return {"perplexity": found.value, "perplexity_error": found.error, "unigram_perplexity": unigram}
+    return {
+        "perplexity": found.value,
+        "perplexity_error": found.error,
+        "unigram_perplexity": unigram,
+    }

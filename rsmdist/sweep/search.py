@@ -3,7 +3,12 @@
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 
 from rsmdist.seeds import stream
 from rsmdist.sweep.axes import Range
@@ -16,14 +21,24 @@ class Suggester:
     def __init__(self, spaces: list[Space], method: str, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.method, self.seed, self.study = method, seed, optuna.create_study(direction="maximize")
-        self.distributions: dict[str, BaseDistribution] = {"block": CategoricalDistribution(range(len(spaces)))}
+        self.distributions: dict[str, BaseDistribution] = {
+            "block": CategoricalDistribution(range(len(spaces)))
+        }
         for block, space in enumerate(spaces):
-            self.distributions |= {f"{block}/{name}": _distribution(axis) for name, axis in space.items() if name not in EVERY}
+            self.distributions |= {
+                f"{block}/{name}": _distribution(axis)
+                for name, axis in space.items()
+                if name not in EVERY
+            }
 
     def suggest(self, attempt: str, explore: bool) -> Suggestion:
         seed = stream(self.seed, attempt) % 2**32
         tpe = self.method == "tpe" and not explore
-        self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6) if tpe else optuna.samplers.RandomSampler(seed)
+        self.study.sampler = (
+            optuna.samplers.TPESampler(seed=seed, n_startup_trials=6)
+            if tpe
+            else optuna.samplers.RandomSampler(seed)
+        )
         trial = self.study.ask({"block": self.distributions["block"]})
         for name, kind in self.distributions.items():
             if not name.startswith(f"{trial.params['block']}/"):
@@ -35,12 +50,22 @@ class Suggester:
             elif isinstance(kind, CategoricalDistribution):
                 trial.suggest_categorical(name, kind.choices)
         self.study.tell(trial, state=optuna.trial.TrialState.FAIL)  # `learn` gives its score later
-        return {name: float(f"{v:.3g}") if isinstance(v, float) else v for name, v in trial.params.items()}
+        return {
+            name: float(f"{v:.3g}") if isinstance(v, float) else v
+            for name, v in trial.params.items()
+        }
 
     def learn(self, suggestion: Suggestion, merit: float) -> None:
         distributions = {name: self.distributions[name] for name in suggestion}
-        values = {n: min(max(v, getattr(distributions[n], "low", v)), getattr(distributions[n], "high", v)) for n, v in suggestion.items()}
-        self.study.add_trial(optuna.trial.create_trial(params=values, distributions=distributions, value=merit))
+        values = {
+            n: min(
+                max(v, getattr(distributions[n], "low", v)), getattr(distributions[n], "high", v)
+            )
+            for n, v in suggestion.items()
+        }
+        self.study.add_trial(
+            optuna.trial.create_trial(params=values, distributions=distributions, value=merit)
+        )
 
 
 def _distribution(axis: list | Range) -> BaseDistribution:

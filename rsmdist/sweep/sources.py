@@ -20,27 +20,40 @@ from rsmdist.sweep.stages import Stage, stage
 class Sources:
     """A source is a table of counts with a row for each file: `words`, `distances` or `caption`."""
 
-    def __init__(self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]) -> None:
+    def __init__(
+        self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]
+    ) -> None:
         self.sweep, self.corpus, self.choices, self.learning = sweep, corpus, choices, learning
         self.seen = corpus.select((*learning, "unlabelled"))[0]
         self.kind = choices.get("features.kind")
         if self.kind is None:
             self.words = corpus.dataset.counts["words"].shape[1]
         else:
-            self.words = choices.get("features.words", default_words(self.kind, sweep.recipe, self.seen.settings["count"]))
+            self.words = choices.get(
+                "features.words",
+                default_words(self.kind, sweep.recipe, self.seen.settings["count"]),
+            )
         self.mirror = sweep.medium == "images" and choices.get("features.mirror", False)
 
     def names(self) -> list[str]:
         if self.kind is None:
             return ["words", *(name for name in self.corpus.dataset.counts if name != "words")]
         captions = any(item.caption for item in self.corpus.dataset.items)
-        return ["words"] + ["distances"] * (self.kind in ("sift", "dense-sift")) + ["caption"] * captions
+        return (
+            ["words"]
+            + ["distances"] * (self.kind in ("sift", "dense-sift"))
+            + ["caption"] * captions
+        )
 
     def table(self, name: str) -> Stage:
         if name != "words" and name not in self.names():
-            raise InputError(f"model.wings: there is no source {name!r}. This data has {', '.join(self.names())}.")
+            raise InputError(
+                f"model.wings: there is no source {name!r}. This data has {', '.join(self.names())}."
+            )
         if self.kind is None:
-            return stage("given", {"source": name, "width": self.corpus.dataset.counts[name].shape[1]})
+            return stage(
+                "given", {"source": name, "width": self.corpus.dataset.counts[name].shape[1]}
+            )
         if name == "caption":
             size = self.choices.get("features.caption_words", 1000)
             return self._terms(self.corpus.captions(self.seen), size, None, captions=True)
@@ -57,7 +70,9 @@ class Sources:
         return stage("words", {"cells": cells}, codebook=self._codebook())
 
     def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
-        tokens = stage("tokens", asdict(self.choices.fill(tokenizing_for(self.sweep.recipe), "features")))
+        tokens = stage(
+            "tokens", asdict(self.choices.fill(tokenizing_for(self.sweep.recipe), "features"))
+        )
         vocabulary = stage("vocabulary", {"words": size}, tokens=tokens, rows=rows, labels=labels)
         return stage("terms", {"captions": captions}, vocabulary=vocabulary)
 
@@ -65,23 +80,45 @@ class Sources:
         names = DESCRIBING_FIELDS[self.kind]
         chosen = self.choices.fill(describing_for(self.kind, self.sweep.recipe), "features", names)
         settings = {name: getattr(chosen, name) for name in ("kind", *names)}
-        projection = stage("projection", settings, rows=self.seen) if self.kind == "pca-sift" else None
+        projection = (
+            stage("projection", settings, rows=self.seen) if self.kind == "pca-sift" else None
+        )
         return stage("descriptors", settings, projection=projection)
 
     def _codebook(self) -> Stage:
         names = "sample", "seeding", "batch_size", "iterations"
-        settings = asdict(self.choices.fill(clustering_for(self.sweep.recipe), "features", names)) | {"words": self.words}
+        settings = asdict(
+            self.choices.fill(clustering_for(self.sweep.recipe), "features", names)
+        ) | {"words": self.words}
         if settings["sample"] < self.words:
             raise InputError(f"features.sample must be at least features.words, {self.words:,}.")
         seed, descriptors = self.choices.get("seed"), self._descriptors()
-        samples = stage("samples", {"size": settings["sample"], "seed": seed}, descriptors=descriptors, rows=self.seen)
-        return stage("codebook", {"clustering": settings, "seed": seed}, descriptors=descriptors, samples=samples)
+        samples = stage(
+            "samples",
+            {"size": settings["sample"], "seed": seed},
+            descriptors=descriptors,
+            rows=self.seen,
+        )
+        return stage(
+            "codebook",
+            {"clustering": settings, "seed": seed},
+            descriptors=descriptors,
+            samples=samples,
+        )
 
 
 def matrix_stage(corpus: Corpus, tables: list[Stage], rows: Stage) -> Stage:
     """Some rows of several tables, side by side. It lives in memory only."""
-    captions = corpus.captions(rows) if any(table.settings.get("captions") for table in tables) else None
-    return stage("matrix", {}, rows=rows, captions=captions, **{f"table{i}": table for i, table in enumerate(tables)})
+    captions = (
+        corpus.captions(rows) if any(table.settings.get("captions") for table in tables) else None
+    )
+    return stage(
+        "matrix",
+        {},
+        rows=rows,
+        captions=captions,
+        **{f"table{i}": table for i, table in enumerate(tables)},
+    )
 
 
 def tables_of(matrix: Stage) -> list[Stage]:

@@ -31,7 +31,9 @@ class Stage:
 def stage(kind: str, settings: dict[str, Any], /, **inputs: Stage | None) -> Stage:
     present = {role: value for role, value in inputs.items() if value is not None}
     keys = {role: value.key for role, value in present.items()}
-    return Stage(kind, fingerprint([kind, VERSIONS.get(kind, 1), settings, keys]), settings, present)
+    return Stage(
+        kind, fingerprint([kind, VERSIONS.get(kind, 1), settings, keys]), settings, present
+    )
 
 
 def walk(roots: Iterable[Stage]) -> Iterator[Stage]:
@@ -54,7 +56,10 @@ def of_kind(roots: Iterable[Stage], *kinds: str) -> list[Stage]:
 
 
 def to_json(roots: Iterable[Stage]) -> list[list]:
-    return [[n.kind, n.key, n.settings, {role: v.key for role, v in n.inputs.items()}] for n in walk(roots)]
+    return [
+        [n.kind, n.key, n.settings, {role: v.key for role, v in n.inputs.items()}]
+        for n in walk(roots)
+    ]
 
 
 def from_json(nodes: list[list]) -> dict[str, Stage]:

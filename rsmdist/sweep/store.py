@@ -58,11 +58,16 @@ class Store:
         arrays, meta = split(record)
         manifest: dict[str, Any] = {"meta": meta}
         if arrays:
-            data, file = safetensors.numpy.save(arrays), f"{name}.{uuid.uuid4().hex[:12]}.safetensors"
+            data, file = (
+                safetensors.numpy.save(arrays),
+                f"{name}.{uuid.uuid4().hex[:12]}.safetensors",
+            )
             self._put(file, data)
             manifest |= {"file": file, "size": len(data), "crc32": zlib.crc32(data)}
         body = json.dumps(manifest)
-        self._put(f"{name}.json", f'{{"crc32": {zlib.crc32(body.encode())}, "body": {body}}}'.encode())
+        self._put(
+            f"{name}.json", f'{{"crc32": {zlib.crc32(body.encode())}, "body": {body}}}'.encode()
+        )
 
     def meta(self, name: str) -> Record | None:
         """The record without its arrays; None if it is absent or visibly damaged."""
@@ -95,7 +100,9 @@ class Store:
             paths = self.system.ls(f"{self.root}/{folder}", detail=False)
         except FileNotFoundError:
             return []
-        return sorted(f"{folder}/{posixpath.basename(path)[:-5]}" for path in paths if path.endswith(".json"))
+        return sorted(
+            f"{folder}/{posixpath.basename(path)[:-5]}" for path in paths if path.endswith(".json")
+        )
 
     def remove(self, name: str) -> None:
         manifest = self.manifest(name) or {}

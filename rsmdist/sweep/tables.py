@@ -34,17 +34,27 @@ def read_index(store: Store, table: Stage) -> Index:
 
 
 def _places(shard: str, meta: Record) -> Index:
-    return {digest: Place(shard, row, size) for row, (digest, size) in enumerate(zip(meta["digests"], meta["sizes"], strict=True))}
+    return {
+        digest: Place(shard, row, size)
+        for row, (digest, size) in enumerate(zip(meta["digests"], meta["sizes"], strict=True))
+    }
 
 
-def write_shard(store: Store, table: Stage, digests: list[str], sizes: Iterable[int], arrays: Record) -> Index:
+def write_shard(
+    store: Store, table: Stage, digests: list[str], sizes: Iterable[int], arrays: Record
+) -> Index:
     """Each array holds the files' entries one after another, `sizes` of them for each."""
-    shard, meta = f"{table.name}/{fingerprint(digests)}", {"digests": digests, "sizes": [*map(int, sizes)]}
+    shard, meta = (
+        f"{table.name}/{fingerprint(digests)}",
+        {"digests": digests, "sizes": [*map(int, sizes)]},
+    )
     store.write(shard, meta | arrays)
     return _places(shard, meta)
 
 
-def write_counts(store: Store, table: Stage, digests: list[str], counts: sp.csr_array, **more: np.ndarray) -> Index:
+def write_counts(
+    store: Store, table: Stage, digests: list[str], counts: sp.csr_array, **more: np.ndarray
+) -> Index:
     arrays = {
         "columns": counts.indices.astype(np.min_scalar_type(counts.shape[1])),
         "values": counts.data.astype(np.min_scalar_type(int(counts.data.max(initial=0)))),

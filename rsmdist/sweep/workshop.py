@@ -22,7 +22,13 @@ from rsmdist.sweep.store import MissingError, Store
 
 
 class Workshop:
-    def __init__(self, store: Store, counts: Callable[[Stage], Counts], device: torch.device, tick: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        counts: Callable[[Stage], Counts],
+        device: torch.device,
+        tick: Callable[[], None],
+    ) -> None:
         self.store, self.counts, self.device, self.tick = store, counts, device, tick
         self._rows = lru_cache(3)(self._encode)
         self.labels = lru_cache(4)(self._labels)
@@ -31,7 +37,11 @@ class Workshop:
 
     def encoding(self, run: Stage) -> Encoding:
         settings, widths = run.settings["encoding"], self.counts(run.inputs["counts"]).widths
-        return Encoding(tuple(zip(settings["units"], widths, strict=True)), settings["scaling"], settings["length"])
+        return Encoding(
+            tuple(zip(settings["units"], widths, strict=True)),
+            settings["scaling"],
+            settings["length"],
+        )
 
     def rows(self, matrix: Stage, encoding: Encoding) -> Rows:
         return self._rows(matrix, encoding)
@@ -46,8 +56,17 @@ class Workshop:
             return epochs
         if run not in self._running or self._running[run].trainer.epochs_done > epochs:
             below = [model.layer for model in self.stack(run.inputs.get("below"))]
-            encoding, settings = self.encoding(run), Pretraining(**run.settings["pretraining"], epochs=epochs)
-            trainer = next_layer(below, self.rows(run.inputs["counts"], encoding), encoding.visible, settings, run.settings["seed"])
+            encoding, settings = (
+                self.encoding(run),
+                Pretraining(**run.settings["pretraining"], epochs=epochs),
+            )
+            trainer = next_layer(
+                below,
+                self.rows(run.inputs["counts"], encoding),
+                encoding.visible,
+                settings,
+                run.settings["seed"],
+            )
             self._running[run] = self.resumable(run, trainer)
         running = self._running.pop(run)
         running.catch_up(epochs)
@@ -72,7 +91,11 @@ class Workshop:
     def _stored(self, layer: Stage) -> bool:
         if layer not in self._latest:
             with suppress(MissingError):
-                state = {name: v for name, v in self.store.read(layer.name).items() if not name.startswith("moments.")}
+                state = {
+                    name: v
+                    for name, v in self.store.read(layer.name).items()
+                    if not name.startswith("moments.")
+                }
                 self._latest = dict([*self._latest.items(), (layer, state)][-3:])
         return layer in self._latest
 

@@ -33,7 +33,9 @@ def local_uri(workdir: Path) -> str:
 
 def tracking_uri(ledger: Ledger, given: str | None) -> str:
     if given is None and "***" in (ledger.tracking_uri or ""):
-        raise InputError(f"The credentials of {ledger.tracking_uri} are not stored. Pass the whole URI as --tracking-uri.")
+        raise InputError(
+            f"The credentials of {ledger.tracking_uri} are not stored. Pass the whole URI as --tracking-uri."
+        )
     return given or ledger.tracking_uri or local_uri(ledger.workdir)
 
 
@@ -71,7 +73,9 @@ def _create(database: Path) -> None:
     partial = database.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     engine = sqlalchemy.create_engine(f"sqlite:///{partial.absolute()}")
-    sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+    sqlalchemy.event.listen(
+        engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF")
+    )
     _initialize_tables(engine)
     engine.dispose()
     partial.replace(database)

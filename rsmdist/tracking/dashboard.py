@@ -20,11 +20,15 @@ PATIENCE = 120  # seconds
 
 
 @contextmanager
-def leaderboard(ledger: Ledger, uri: str, port: int | None) -> Iterator[tuple[str, subprocess.Popen | None]]:
+def leaderboard(
+    ledger: Ledger, uri: str, port: int | None
+) -> Iterator[tuple[str, subprocess.Popen | None]]:
     """The page's address, and the server that was started for it unless MLflow is remote."""
     with explaining(uri):
         experiment = experiment_for(connect(uri, ledger.workdir), uri, ledger)
-    page = f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    page = (
+        f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    )
     if uri.startswith(("http://", "https://")):
         yield uri.rstrip("/") + page, None
         return
@@ -36,11 +40,33 @@ def leaderboard(ledger: Ledger, uri: str, port: int | None) -> Iterator[tuple[st
 def serving(uri: str, port: int | None) -> Iterator[tuple[str, subprocess.Popen]]:
     """A server's address and process, once it answers. Without a port: 5000, or any free one."""
     address = f"http://127.0.0.1:{(port := _free_port(port))}"
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+        "--no-serve-artifacts",
+    ]
     # In the environment, as a command line shows its credentials to every user.
-    settings = DEFAULTS | {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings = DEFAULTS | {
+        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
-        process = subprocess.Popen(command, env=os.environ | settings, cwd=folder, stdout=log, stderr=log, start_new_session=True)
+        process = subprocess.Popen(
+            command,
+            env=os.environ | settings,
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
         try:
             deadline = time.monotonic() + PATIENCE
             while not _answers(address):
@@ -64,6 +90,8 @@ def _free_port(wanted: int | None) -> int:
 
 def _answers(address: str) -> bool:
     with suppress(OSError):
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}/health", timeout=2).close()
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"{address}/health", timeout=2
+        ).close()
         return True
     return False

@@ -26,12 +26,19 @@ class Mirror:
         self.known: dict[str, tuple[str, dict[str, str]]] = {}  # each point's run and its tags
         token = None
         while True:
-            page = self.client.search_runs([self.experiment], order_by=["start_time ASC"], max_results=1000, page_token=token)
+            page = self.client.search_runs(
+                [self.experiment], order_by=["start_time ASC"], max_results=1000, page_token=token
+            )
             for run in page:
-                if (point := run.data.tags.get(POINT)) in self.known:  # its creation was never confirmed
+                if (
+                    point := run.data.tags.get(POINT)
+                ) in self.known:  # its creation was never confirmed
                     self.client.delete_run(run.info.run_id)
                 elif point:
-                    self.known[point] = run.info.run_id, run.data.tags | ({STATE: ""} if run.info.status == "RUNNING" else {})
+                    self.known[point] = (
+                        run.info.run_id,
+                        run.data.tags | ({STATE: ""} if run.info.status == "RUNNING" else {}),
+                    )
             if not (token := page.token):
                 break
 
@@ -39,12 +46,18 @@ class Mirror:
         """Write what differs, and give the number of runs that did."""
         runs, written = runs_of(ledger), 0
         for point, run in runs.items():
-            if not self.stopping and self.known.get(point, ("", {}))[1].get(STATE) != (state := run.state):
+            if not self.stopping and self.known.get(point, ("", {}))[1].get(STATE) != (
+                state := run.state
+            ):
                 self._write(point, run, state)
                 written += 1
         current = {row.id for row in ledger.rows}
         for point, (run_id, tags) in self.known.items():
-            if ledger.complete and point not in current and (tags.get(SUPERSEDED) != "true" or not tags.get(STATE)):
+            if (
+                ledger.complete
+                and point not in current
+                and (tags.get(SUPERSEDED) != "true" or not tags.get(STATE))
+            ):
                 for name, value in (("winner", "false"), (SUPERSEDED, "true"), (STATE, SUPERSEDED)):
                     self.client.set_tag(run_id, name, value)
                     tags[name] = value
@@ -56,24 +69,38 @@ class Mirror:
         from mlflow.entities import Metric, Param, RunTag
 
         if point not in self.known:
-            created = self.client.create_run(self.experiment, tags={POINT: point}, run_name=run.tags["mlflow.runName"])
+            created = self.client.create_run(
+                self.experiment, tags={POINT: point}, run_name=run.tags["mlflow.runName"]
+            )
             self.known[point] = created.info.run_id, {}
         run_id, tags = self.known[point]
         self.client.set_terminated(run_id, run.status)
         # A fixed timestamp makes a repeated metric a no-op. Means change, and the latest must win.
         now = int(1000 * time.time())
-        metrics = [Metric(name, value, now if name.endswith(("_mean", "_std")) else 1, step) for name, value, step in run.metrics]
+        metrics = [
+            Metric(name, value, now if name.endswith(("_mean", "_std")) else 1, step)
+            for name, value, step in run.metrics
+        ]
         while len(metrics) > 800:
             self.client.log_batch(run_id, metrics=[metrics.pop() for _ in range(800)])
         tags = run.tags | {STATE: state}
-        self.client.log_batch(run_id, metrics, [Param(*pair) for pair in run.params.items()], [RunTag(*pair) for pair in tags.items()])
+        self.client.log_batch(
+            run_id,
+            metrics,
+            [Param(*pair) for pair in run.params.items()],
+            [RunTag(*pair) for pair in tags.items()],
+        )
         self.known[point] = run_id, tags
 
 
 def experiment_for(client: "MlflowClient", uri: str, ledger: Ledger) -> str:
     found, tags = client.get_experiment_by_name(ledger.name), _experiment_tags(ledger)
     if found is None:
-        local = (ledger.workdir.absolute() / "artifacts").as_uri() if uri.startswith("sqlite:") else None
+        local = (
+            (ledger.workdir.absolute() / "artifacts").as_uri()
+            if uri.startswith("sqlite:")
+            else None
+        )
         return client.create_experiment(ledger.name, local, tags)
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
@@ -85,15 +112,25 @@ def experiment_for(client: "MlflowClient", uri: str, ledger: Ledger) -> str:
 
 def _experiment_tags(ledger: Ledger) -> dict[str, Any]:
     """MLflow's saved view, so that the page opens as a leaderboard. Its format is undocumented."""
-    scores = dict.fromkeys([ledger.metric, f"test_{ledger.objective}", f"refit_test_{ledger.objective}"])
-    columns = [f"metrics.`{name}`" for name in scores] + ["params.`model.kind`", "params.`model.hidden`", "params.`model.epochs`", "tags.`winner`"]
+    scores = dict.fromkeys(
+        [ledger.metric, f"test_{ledger.objective}", f"refit_test_{ledger.objective}"]
+    )
+    columns = [f"metrics.`{name}`" for name in scores] + [
+        "params.`model.kind`",
+        "params.`model.hidden`",
+        "params.`model.epochs`",
+        "tags.`winner`",
+    ]
     view = {
         "selectedColumns": columns,
         "orderByKey": f"metrics.`{ledger.metric}`",
         "orderByAsc": ledger.objective == "perplexity",
         "searchFilter": f"tags.{SUPERSEDED} = 'false'",
     }
-    return {f"mlflow.sharedViewState.{VIEW}": json.dumps(view), "mlflow.experimentKind": "custom_model_development"}
+    return {
+        f"mlflow.sharedViewState.{VIEW}": json.dumps(view),
+        "mlflow.experimentKind": "custom_model_development",
+    }
 
 
 class LiveMirror:
@@ -119,7 +156,9 @@ class LiveMirror:
         self._changed.set()
         self._thread.join(3 if hurry else None)
         if self.failure and not hurry:
-            say(f"MLflow is behind ({type(self.failure).__name__}: {str(self.failure)[:200]}). Nothing is lost: `rsmdist sync {self.ledger.name}` catches it up.")
+            say(
+                f"MLflow is behind ({type(self.failure).__name__}: {str(self.failure)[:200]}). Nothing is lost: `rsmdist sync {self.ledger.name}` catches it up."
+            )
         return self.failure is None
 
     def _follow(self) -> None:
@@ -129,7 +168,9 @@ class LiveMirror:
             last, start = self._closing.is_set(), time.monotonic()
             try:
                 self.mirror = self.mirror or Mirror(self.uri, self.ledger)
-                self.mirror.sync(replace(self.ledger, rows=[replace(row) for row in self.ledger.rows]))
+                self.mirror.sync(
+                    replace(self.ledger, rows=[replace(row) for row in self.ledger.rows])
+                )
                 self.failure = None
             except Exception as error:  # whatever the server or its database can raise
                 self.mirror, self.failure = None, error

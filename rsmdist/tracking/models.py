@@ -28,7 +28,10 @@ class Served:
         model, captions = self.model, None
         if model.medium != "counts":
             captions = inputs["caption"].fillna("") if "caption" in inputs else None
-            inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in inputs[COLUMNS[model.medium]]]
+            inputs = [
+                cell.encode() if isinstance(cell, str) else bytes(cell)
+                for cell in inputs[COLUMNS[model.medium]]
+            ]
         if not model.classifies:
             return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
         scores = model.decision_function(inputs, captions)
@@ -54,7 +57,9 @@ def log_winner(mirror: Mirror, ledger: Ledger) -> None:
     except WorkError:
         raise
     except Exception as error:  # whatever the server or its artifact store can raise
-        say(f"MLflow did not take the winner's model ({str(error)[:200]}). `rsmdist sync {ledger.name}` tries again.")
+        say(
+            f"MLflow did not take the winner's model ({str(error)[:200]}). `rsmdist sync {ledger.name}` tries again."
+        )
 
 
 def _save(model: SavedModel, folder: Path) -> None:

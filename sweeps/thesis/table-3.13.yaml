@@ -1,0 +1,24 @@
+# RSM -> sigmoids on few descriptors.
+name: table-3.13
+recipe: thesis
+selection: test
+data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
+features:
+  kind: sift
+  words: [512, 1024, 2048, 4096]
+  contrast_threshold: 0.055  # the thesis' 453 descriptors an image
+  edge_threshold: 4
+model:
+  - kind: rsm
+    hidden: words
+    epochs: [100, 250, 400, 500, 750, 1000, 1250, 1500, 1750, 2000]
+    learning_rate: 1e-4
+    features: {words: 512}
+    finetune: {learning_rate: 1e-4}
+  - kind: rsm
+    hidden: words
+    epochs: [100, 250, 400, 500, 750, 1000, 1250, 1500, 1750, 2000]
+    learning_rate: 1e-4
+    features: {words: [1024, 2048, 4096]}
+  - {kind: logistic, weighting: tf}
+  - {kind: mlp, hidden: words, weighting: [tf, tf-idf]}

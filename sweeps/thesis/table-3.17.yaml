@@ -1,0 +1,12 @@
+# 2,048 hidden units on each dictionary.
+name: table-3.17
+recipe: thesis
+selection: test
+data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
+features:
+  kind: sift
+  words: [512, 1024, 2048, 4096]
+  contrast_threshold: 0.014  # SIFT++'s 1,235 descriptors an image
+model:
+  - {kind: rsm, hidden: 2048, epochs: [100, 250, 400, 500, 750, 1000], learning_rate: 1e-4}
+  - {kind: mlp, hidden: 2048, weighting: [tf, tf-idf]}

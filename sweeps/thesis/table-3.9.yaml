@@ -1,0 +1,16 @@
+# Deeper stacks on information gain.
+name: table-3.9
+recipe: thesis
+selection: test
+data:
+  format: folders
+  path: ~/rsmdist-data/20news-bydate
+  train: 20news-bydate-train
+  test: 20news-bydate-test
+features: {kind: text, vocabulary: infogain}
+model:
+  kind: dbn
+  hidden: [256, 512, 1024, 2048]
+  epochs: 1000
+  learning_rate: 5e-4
+  rbm_hidden: [[1024, 1024], [1024, 1024, 1024], [1024, 1024, 1024, 1024]]
