@@ -19,7 +19,7 @@ TRIALS_PER_GPU = 4
 class NodeType(NamedTuple):
     cpus: float
     gpus: float
-    count: int
+    nodes: int
 
 
 def node_types() -> list[NodeType]:
@@ -61,7 +61,7 @@ def gpu_share(wanted: float | None, jobs: int) -> float:
         )
     if wanted is not None or not types:
         return wanted or 0.0
-    per_gpu = math.ceil(jobs / sum(node.gpus * node.count for node in types))
+    per_gpu = math.ceil(jobs / sum(node.gpus * node.nodes for node in types))
     cpus_per_gpu = min(node.cpus // node.gpus for node in types)
     return (
         math.floor(1e4 / max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))) / 1e4
@@ -72,7 +72,7 @@ def slots(share: float) -> int:
     """How many jobs of one CPU and this share of a GPU can run at once."""
     return int(
         sum(
-            node.count * min(node.cpus, node.gpus * int(1 / share) if share else math.inf)
+            node.nodes * min(node.cpus, node.gpus * int(1 / share) if share else math.inf)
             for node in node_types()
         )
     )

@@ -6,6 +6,7 @@ import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest import mock
 
 import ray
@@ -53,7 +54,7 @@ def _start() -> str:
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.object(node.Node, "start_api_server"),
     ):
-        context = ray.init(
+        context: Any = ray.init(
             "local",
             include_dashboard=False,
             logging_level=logging.ERROR,

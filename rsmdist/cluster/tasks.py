@@ -14,7 +14,7 @@ RETRIES = 5  # after the loss of a worker or a node
 IN_FLIGHT = 2000  # enough to keep an autoscaler asking, and few enough to bound the driver's memory
 
 
-@ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=[ConnectionError, TimeoutError])
+@ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=[ConnectionError, TimeoutError])  # type: ignore[call-overload]
 def call(function: Callable[..., Any], *args: Any) -> Any:
     import cv2
 
@@ -42,7 +42,8 @@ def result(reference: Any) -> Any:
 
 def as_completed(jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
     """Each (tag, reference) as (tag, result). `jobs` is read lazily, so it can submit as it goes."""
-    jobs, running = iter(jobs), {}
+    jobs = iter(jobs)
+    running: dict[Any, Any] = {}
     while True:
         running |= {reference: tag for tag, reference in islice(jobs, IN_FLIGHT - len(running))}
         if not running:

@@ -46,9 +46,9 @@ def score_leaves(shop: "Workshop", leaves: list[Stage]) -> None:
 class Pretraining(tune.Trainable):
     """Keeps nothing that the store lacks, so Tune can restart it anywhere without checkpoints."""
 
-    def setup(
+    def setup(  # type: ignore[override]
         self, config: dict, store: Store, matrices: dict[str, Any], share: float, crowd: int
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         """`crowd` is the number of trials, or 0 if leaves must not run as tasks."""
         self.store, self.matrices, self.share, self.crowd = store, matrices, share, crowd
         self.shop = open_workshop(store, matrices)

@@ -142,7 +142,8 @@ class SavedModel:
     def _count(self, inputs: list[Any], captions: list[str]) -> sp.csr_array:
         from rsmdist.features.counters import ImageCounter, TextCounter
 
-        sources, parts = self.record["sources"], {}
+        sources = self.record["sources"]
+        parts: dict[tuple[int, str], sp.csr_array] = {}
         for counter in sorted({counter for counter, _ in sources}):
             state, names = (
                 section(f"features.{counter}", self.record),

@@ -154,12 +154,13 @@ class VisualWords(_FromRaw):
             found = describe(pixels(row), settings, projection).descriptors
             return subsample(found, quota / max(1, len(found)), stream(seed, str(row)))
 
-        quota, found, total = max(1000, -(-self.sample // len(images))), [], 0
+        quota = max(1000, -(-self.sample // len(images)))
+        found: list[np.ndarray] = []
         for block in in_blocks(order):  # only as many images as fill the sample
             found += map_images(sampled, block)
-            if (total := total + sum(map(len, found[-len(block) :]))) >= self.sample:
+            if sum(len(part) for part in found) >= self.sample:
                 break
-        if not total:
+        if not any(len(part) for part in found):
             raise InputError("The images have no keypoints. Are they blank?")
         codebook = Codebook(
             self.words,

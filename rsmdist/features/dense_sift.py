@@ -109,6 +109,6 @@ def _gather_colour(means: np.ndarray, tops: np.ndarray, lefts: np.ndarray, out: 
     for i, top in enumerate(tops):
         for j, left in enumerate(lefts):
             for cell in range(16):
-                y, x = np.uint64(top + cell // 4 * CELL), np.uint64(left + cell % 4 * CELL)
+                y, x = np.uint64(top + cell // 4 * CELL), np.uint64(left + cell % 4 * CELL)  # type: ignore[assignment]
                 for k in range(2):
                     out[i * len(lefts) + j, 128 + 2 * cell + k] = opponents[y, x, k]

@@ -26,7 +26,7 @@ def patches(image: np.ndarray, settings: Describing) -> Described:
     out, plane, scale = np.zeros((len(frames), WIDTH), np.float32), image.astype(np.float32), 1.0
     for level in range(levels.max(initial=-1) + 1):
         wanted, present = (scale * 2 ** (k / LEVELS) for k in (level, level - 1))
-        plane = cv2.GaussianBlur(
+        plane = cv2.GaussianBlur(  # type: ignore[assignment]
             plane, (0, 0), np.sqrt(wanted**2 - (present**2 if level else 0.25))
         )
         if wanted > 3.9 and min(plane.shape) > 8:

@@ -1,12 +1,13 @@
 """Damping and weighting of counts, before a model sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-_DAMPING = {"raw": np.asarray, "log": np.log1p, "sqrt": np.sqrt}
+_DAMPING: dict[str, Callable] = {"raw": np.asarray, "log": np.log1p, "sqrt": np.sqrt}
 
 
 def as_counts(matrix: np.ndarray | sp.sparray | sp.spmatrix) -> sp.csr_array:

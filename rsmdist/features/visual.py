@@ -13,7 +13,7 @@ MAX_PAIRED = 2048  # descriptors of an image whose pairs are measured; any more 
 
 
 def _tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(np.require(array, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
 
 
 @own_threads()

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 from torch import Tensor
 
 from rsmdist.kernels.dense import matmul
@@ -25,6 +24,7 @@ from rsmdist.kernels.simd import (
     add_scaled,
     aligned_zeros,
     call,
+    intrinsic,
     join,
     kernel,
     load,

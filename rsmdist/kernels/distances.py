@@ -75,7 +75,7 @@ def _pack(points: Array) -> tuple[Array, Array]:
                 np.int32(points[i, d]) - 128
             )
         for d in range(width):
-            norm += np.int32(points[i, d]) * np.int32(points[i, d])
+            norm += np.int32(points[i, d]) * np.int32(points[i, d])  # type: ignore[assignment]
         norms[i] = norm
     return packed, norms
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 
 from rsmdist.kernels.simd import (
     I32,
@@ -17,6 +16,7 @@ from rsmdist.kernels.simd import (
     IntSums,
     aligned_zeros,
     call,
+    intrinsic,
     join,
     kernel,
     pick,

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 
 from rsmdist.kernels.simd import (
     F32,
@@ -13,6 +12,7 @@ from rsmdist.kernels.simd import (
     I32,
     add_scaled,
     call,
+    intrinsic,
     kernel,
     load,
     pick,

@@ -76,7 +76,7 @@ def _as_bytes(matrix: Csr, width: int) -> tuple[Array, Array]:
     for row in range(len(pieces)):
         peak = 1
         for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            peak = max(peak, np.int32(values[k]))
+            peak = max(peak, np.int32(values[k]))  # type: ignore[assignment]
         pieces[row] = -(-peak // 255)
     if pieces.sum() > 2 * len(pieces):
         pieces[:] = 0

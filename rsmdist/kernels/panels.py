@@ -130,7 +130,7 @@ def _streamed(matrix: Csr, dense: Array, out: Array, start: int, stop: int) -> N
         for left in range(0, whole, FLOATS):
             sums = zeros()
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                prefetch(dense, columns[np.uint64(min(np.int64(k) + 6, last))] * width + left)
+                prefetch(dense, columns[np.uint64(min(np.int64(k) + 6, last))] * width + left)  # type: ignore[arg-type]
                 sums = add_scaled(sums, values[k], load(dense, columns[k] * width + left))
             store(out, row * width + left, sums)
         if whole < width:

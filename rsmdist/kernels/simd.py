@@ -14,9 +14,9 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
+_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")  # type: ignore[attr-defined]
 AVX512 = "+avx512bw" in _FEATURES
 VNNI = AVX512 and "+avx512vnni" in _FEATURES
 LANES = 16 if AVX512 else 8
@@ -25,6 +25,7 @@ INTS = 64 if AVX512 else 16  # for each of four rows, which together fill half t
 
 I32, F32 = ir.IntType(32), ir.FloatType()
 Function = TypeVar("Function", bound=Callable[..., Any])
+intrinsic: Any = numba.extending.intrinsic  # callers leave out its first argument
 
 
 def kernel(function: Function) -> Function:

@@ -40,7 +40,7 @@ def compress(dense: Array) -> Csr:
                 for k in range(width - left):
                     bits |= np.uint64(dense[row, left + k] != 0) << np.uint64(k)
             while bits:
-                column = np.uint64(left) + trailing_zeros(bits)
+                column = np.uint64(left) + trailing_zeros(bits)  # type: ignore[call-arg]
                 columns[end], values[end] = column, dense[row, column]
                 end, bits = end + one, bits & (bits - one)
         starts[row + 1] = end
@@ -56,7 +56,7 @@ def drop_entries(matrix: Csr, keep: float, key: int) -> Csr:
     for row in range(len(starts) - 1):
         for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             new_columns[end], new_values[end] = columns[k], values[k] * scale
-            end += np.uint64(uniform(key + np.int64(k)) < keep)
+            end += np.uint64(uniform(key + np.int64(k)) < keep)  # type: ignore[arg-type]
         new[row + 1] = end
     return new, new_columns[: new[-1]], new_values[: new[-1]]
 

@@ -1,14 +1,14 @@
 """Retrieval by cosine similarity (section 3.1). A row is relevant if it shares a class."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.errors import InputError
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 CHUNK_CELLS = 2**23  # similarities that exist at one time
 CUTOFFS = (1, 10, 100)
@@ -66,5 +66,7 @@ def retrieve(
 
 
 def _inverse_norms(rows: Matrix) -> np.ndarray:
-    squares = rows.power(2).sum(1) if sp.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
+    squares = (
+        np.einsum("ij,ij->i", rows, rows) if isinstance(rows, np.ndarray) else rows.power(2).sum(1)
+    )
     return 1 / np.sqrt(np.maximum(np.asarray(squares, np.float32), 1e-30))

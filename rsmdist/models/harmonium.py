@@ -85,7 +85,7 @@ class Harmonium:
     ) -> dict[str, Gradient]:
         """The gradient of F(fantasy) - F(data), given the hidden means of both, summed over rows."""
         deltas = torch.cat([positive - self.hidden_offset, self.hidden_offset - negative])
-        both = data.stack(fantasy), torch.cat([sizes, sizes])
+        both = data.stack(fantasy), torch.cat([sizes, sizes])  # type: ignore[arg-type]
         gradients = self.layer.gradients(*both, deltas, noise)
         return gradients | {"visible_bias": data.column_sums() - fantasy.column_sums()}
 

@@ -78,8 +78,13 @@ def load_corpus(sweep: Sweep, workdir: Path, check: bool) -> Corpus:
     """With `check`, each new file is decoded once, so that a bad one shows before any long work."""
     data = sweep.data
     source = Source(
-        data.path, sweep.medium, data.train, data.test, dict(data.columns), data.label_separator
-    )  # type: ignore[arg-type]
+        data.path,
+        sweep.medium,
+        data.train,
+        data.test,
+        {str(role): name for role, name in data.columns.items()},
+        data.label_separator,
+    )
     dataset = READERS[data.format](source)
     memory = workdir / "scans" / f"{fingerprint([data.path, sweep.medium])}.json"
     with bar("Checking files", len(dataset.items)) as advance:

@@ -70,7 +70,7 @@ def _described(store: Store, descriptors: Stage, inputs: Inputs) -> Iterator[Des
         found = [*map(Described, entries_in(shard, "descriptors"), entries_in(shard, "positions"))]
         return (found[place.row] for place in places)
     settings, source = Describing(**descriptors.settings), descriptors.inputs.get("projection")
-    projection = source and store.read(source.name)["projection"]
+    projection = store.read(source.name)["projection"] if source else None
     return (
         describe(_pixels(item, settings), settings, projection)
         for item in inputs
@@ -124,7 +124,7 @@ def sample(
 
 
 def gather_sample(store: Store, places: Sequence[Place]) -> np.ndarray:
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for shard, rows, positions in visit(store, places):
         entries = entries_in(shard, "descriptors")
         found |= {position: entries[row] for row, position in zip(rows, positions, strict=True)}

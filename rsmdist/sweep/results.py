@@ -116,7 +116,7 @@ def winners(rows: list[Row], metric: str) -> list[Row]:
 
 def seed_statistics(group: list[Row]) -> dict[str, float]:
     """The mean and standard deviation of each score that several seeds have."""
-    out = {}
+    out: dict[str, float] = {}
     for name in group[0].metrics if len(group) > 1 else ():
         values = [row.metrics[name] for row in group if name in row.metrics]
         if len(values) > 1 and "seconds" not in name and all(map(math.isfinite, values)):

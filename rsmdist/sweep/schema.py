@@ -302,7 +302,7 @@ class Sweep(Section):
         kinds = {
             kind
             for block in self.model or [Block()]
-            for kind in block.features.kind or self.features.kind or [None]
+            for kind in block.features.kind or self.features.kind or [None]  # type: ignore[list-item]
         }
         if self.data.format != "demo" and not self.data.path:
             raise ValueError("data.path is required. Add it, or pass data.path=... after the file.")

@@ -57,12 +57,10 @@ class Suggester:
 
     def learn(self, suggestion: Suggestion, merit: float) -> None:
         distributions = {name: self.distributions[name] for name in suggestion}
-        values = {
-            n: min(
-                max(v, getattr(distributions[n], "low", v)), getattr(distributions[n], "high", v)
-            )
-            for n, v in suggestion.items()
-        }
+        values = dict(suggestion)
+        for name, kind in distributions.items():
+            if isinstance(kind, FloatDistribution):  # rounding may have crossed an end
+                values[name] = min(max(values[name], kind.low), kind.high)
         self.study.add_trial(
             optuna.trial.create_trial(params=values, distributions=distributions, value=merit)
         )

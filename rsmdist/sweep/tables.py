@@ -26,7 +26,8 @@ Index = dict[str, Place]  # by digest
 
 
 def read_index(store: Store, table: Stage) -> Index:
-    shards, index = store.children(table.name), {}
+    shards = store.children(table.name)
+    index: Index = {}
     with ThreadPoolExecutor(16 if "://" in store.location else 1) as pool:
         for shard, meta in zip(shards, pool.map(store.meta, shards), strict=True):
             index |= _places(shard, meta) if meta else {}

@@ -1,6 +1,9 @@
 """The winner as an MLflow pyfunc model."""
 
 import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +65,14 @@ def log_winner(mirror: Mirror, ledger: Ledger) -> None:
         )
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """MLflow asks for an input example, which would put a user's data on the server."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+@_quiet()
 def _save(model: SavedModel, folder: Path) -> None:
     import mlflow.pyfunc
     import numpy as np
@@ -72,10 +83,12 @@ def _save(model: SavedModel, folder: Path) -> None:
     if model.medium == "counts":
         inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, model.record["width"]))])
     else:
-        content = ColSpec("binary" if model.medium == "images" else "string", COLUMNS[model.medium])
+        content: Any = ColSpec(
+            "binary" if model.medium == "images" else "string", COLUMNS[model.medium]
+        )
         captioned = any(name == "caption" for _, name in model.record["sources"])
         inputs = Schema([content] + [ColSpec("string", "caption", required=False)] * captioned)
-    numbers = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
+    numbers: Any = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
     outputs = Schema([ColSpec(Array(DataType.string), "labels")] * model.classifies + [numbers])
     model.save(folder / "exported")
     mlflow.pyfunc.save_model(

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
+
+.PHONY: demo test lint benchmark faults cluster-test docs lock
+
+demo: .venv/installed
+	$(BIN)/rsmdist demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: .venv/installed-dev
+	$(BIN)/pytest tests/cluster/test_faults.py --faults 54 -v
+
+cluster-test: .venv/installed-dev
+	$(BIN)/pytest tests/cluster/test_hosts.py -v
+
+docs: .venv/installed-dev
+	$(BIN)/python -m rsmdist.sweep.reference
+
+lock: .venv/installed-dev
+	{ head -1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu//'; } > .venv/lock
+	mv .venv/lock requirements.lock
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/installed

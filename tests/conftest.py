@@ -1,0 +1,50 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, default=3, help="cases of the fault suite")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (folder := os.environ.get("RSMDIST_DATA")):
+        pytest.skip("RSMDIST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def voc(shared, tmp_path_factory):
+    """160 real VOC 2007 images."""
+    folder = tmp_path_factory.mktemp("voc")
+    with tarfile.open(shared / "voc2007-mini.tar") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "VOCdevkit" / "VOC2007"
+
+
+@pytest.fixture(scope="session")
+def news(shared, tmp_path_factory):
+    """About 400 real posts of four groups."""
+    folder = tmp_path_factory.mktemp("news")
+    groups = ("sci.space", "rec.autos", "comp.graphics", "talk.politics.guns")
+    with tarfile.open(shared / "20news-bydate.tar.xz") as archive:
+        for member in archive:
+            if member.name.endswith("0") and Path(member.name).parent.name in groups:
+                archive.extract(member, folder, filter="data")
+    return folder / "20news-bydate"
+
+
+@pytest.fixture(scope="session")
+def local_ray():
+    """One real Ray, started as the product starts it, for the tests that sweep in this process."""
+    from rsmdist.cluster.session import connected
+
+    with connected(None):
+        yield

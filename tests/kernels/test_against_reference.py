@@ -1,0 +1,133 @@
+"""Each tuned kernel against its plain PyTorch form, or against SciPy."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist, pdist
+
+from rsmdist.kernels import distances
+from rsmdist.kernels.batch import DenseBatch
+from rsmdist.kernels.binary import binary_product, plain_binary_product
+from rsmdist.kernels.dense import matmul
+from rsmdist.kernels.outer import Outer
+from rsmdist.kernels.rows import DeviceRows, SparseRows
+from rsmdist.kernels.simd import AVX512
+from rsmdist.kernels.update import Step, plain_update, update
+
+SIDES = st.sampled_from([1, 3, 17, 50, 128, 131, 300])
+DENSITIES = st.sampled_from([0.0, 0.02, 0.3, 0.9])
+
+
+def close(found, wanted, tolerance=1e-4):
+    scale = max(1, float(wanted.abs().max()))
+    torch.testing.assert_close(found, wanted, atol=tolerance * scale, rtol=0)
+
+
+def noise(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def batches(rows, words, density, largest=6):
+    rng = np.random.default_rng(rows + words)
+    counts = rng.integers(1, largest, (rows, words)) * (rng.random((rows, words)) < density)
+    counts = counts.astype(np.float32)
+    sparse = SparseRows(sp.csr_array(counts)).take(torch.arange(rows))
+    return sparse, DenseBatch(torch.tensor(counts))
+
+
+@given(SIDES, SIDES, SIDES, DENSITIES)
+def test_sparse_batches_equal_dense_ones(rows, words, hidden, density):
+    (sparse, dense), weights = batches(rows, words, density), noise(words, hidden)
+    close(sparse.times(weights), dense.values @ weights)
+    close(sparse.column_sums(), dense.column_sums())
+    close(sparse.row_sums(slice(words // 3, words)), dense.row_sums(slice(words // 3, words)))
+    close(sparse.stack(sparse.like(dense.values)).dense(), dense.stack(dense).values)
+
+
+@given(SIDES, SIDES, DENSITIES)
+def test_device_rows_give_the_same_batch(rows, words, density):
+    values = batches(rows, words, density)[1].values
+    index = torch.randperm(rows, generator=torch.Generator().manual_seed(0))[: rows // 2 + 1]
+    taken = DeviceRows(sp.csr_array(values.numpy()), torch.device("cpu")).take(index)
+    assert torch.equal(taken.dense(), values[index])
+
+
+@given(SIDES, SIDES, SIDES, st.sampled_from([0.0, 0.25]))
+def test_binary_product(rows, words, hidden, offset):
+    arguments = (noise(rows, hidden) > 0).float(), offset, noise(words, hidden), noise(words)
+    close(binary_product(*arguments), plain_binary_product(*arguments))
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_dense_product(rough):
+    left, right = noise(700, 200), noise(200, 130)
+    close(matmul(left, right, rough=rough), left @ right, 1e-2 if rough else 1e-5)
+    close(matmul(right.T, left.T, rough=rough), right.T @ left.T, 1e-2 if rough else 1e-5)
+
+
+@given(SIDES, SIDES, SIDES, DENSITIES, st.booleans(), st.booleans())
+def test_fused_update(rows, words, hidden, density, adam, as_sparse):
+    sparse, dense = batches(rows, words, density)
+    terms = noise(rows, hidden), noise(2, words), noise(2, hidden)
+    step, results = Step(0.01, 0.9, 0.999 * adam, 1e-3, 0.1), []
+    for apply, batch in ((update, sparse if as_sparse else dense), (plain_update, dense)):
+        weights, moments = noise(words, hidden), torch.ones(1 + adam, words, hidden)
+        for _ in range(2):
+            apply(weights, moments, Outer(batch, *terms), step)
+        results.append((weights, moments))
+    for found, wanted in zip(*results, strict=True):
+        close(found, wanted)
+
+
+@pytest.mark.parametrize("largest", [6, 400])
+def test_a_rounded_gradient_is_unbiased(largest):
+    (sparse, dense), factors = batches(70, 45, 0.5, largest), noise(70, 90)
+    total = torch.zeros(45, 90)
+    for key in range(400):
+        gradient = Outer(sparse, factors, noise=key << 40)
+        update(total, torch.zeros(1, 45, 90), gradient, Step(1 / 400, 0.0))
+    close(total, dense.values.T @ factors, 1e-3)
+
+
+@given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]))
+def test_nearest_centre_is_exact(count, words, width, levels):
+    rng = np.random.default_rng(count)
+    points, centres = (rng.integers(levels, size=(n, width), dtype=np.uint8) for n in (count, words))
+    wanted = cdist(points, centres, "sqeuclidean").argmin(1).tolist()
+    for search in (distances.nearest, distances.plain_nearest):
+        assert search(torch.tensor(points), torch.tensor(centres)).tolist() == wanted
+
+
+@pytest.mark.parametrize("count", [2, 33, 400])
+@pytest.mark.parametrize("tuned", [True, False])
+def test_distance_counts_equal_scipy(count, tuned):
+    points = (255 * np.random.default_rng(0).random((count, 128)) ** 4).astype(np.uint8)
+    units = points / np.linalg.norm(points, axis=1, keepdims=True)
+    wanted = np.histogram(pdist(units), 1000, (0.7, 1.3))[0]
+    histogram = distances.distance_histogram if tuned else distances.plain_distance_histogram
+    found = histogram(torch.tensor(points), 0.7, 1.3, 1000).numpy()
+    assert wanted.sum() and np.abs(found.cumsum() - wanted.cumsum()).max() <= count / 100
+
+
+@pytest.mark.skipif(not AVX512, reason="this run already takes the narrow kernels")
+def test_the_kernels_of_a_cpu_without_avx512(tmp_path):
+    capped = {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "ATEN_CPU_CAPABILITY": "avx2",
+    }
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", __file__, "-k", "sparse_b or fused or exact"],
+        env=os.environ | capped,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
