@@ -1,4 +1,5 @@
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -48,3 +49,28 @@ def local_ray():
 
     with connected(None):
         yield
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """MLflow's migrations take seconds, so the tests share their result."""
+    from rsmdist.tracking.client import connect, local_uri
+
+    folder = tmp_path_factory.mktemp("database")
+    connect(local_uri(folder), folder)
+    return folder
+
+
+@pytest.fixture
+def workdir(empty_database, tmp_path):
+    return shutil.copytree(empty_database, tmp_path / "work")
+
+
+@pytest.fixture
+def other_workdir(empty_database, tmp_path):
+    return shutil.copytree(empty_database, tmp_path / "other-work")
+
+
+@pytest.fixture(scope="session")
+def miniatures(tmp_path_factory):
+    return tmp_path_factory.mktemp("miniatures")

@@ -18,7 +18,12 @@ def test_average_precision_follows_its_definition(rows):
     known = [(label, score) for label, score in rows if label != -1]
     taken = [[label for label, score in known if score >= cut] for _, cut in known]
     total = sum(label for label, _ in known)
-    wanted = np.mean([max(np.mean(t) for t in taken if Fraction(sum(t), total) >= Fraction(k, 10)) for k in range(11)])
+    wanted = np.mean(
+        [
+            max(np.mean(t) for t in taken if Fraction(sum(t), total) >= Fraction(k, 10))
+            for k in range(11)
+        ]
+    )
     assert rsmdist.mean_average_precision(*np.array(rows).T) == pytest.approx(wanted)
 
 
@@ -41,7 +46,9 @@ def test_thresholds_maximise_f1():
     labels = rng.integers(2, size=(80, 1))
     scores = labels + rng.normal(size=(80, 1))
     best = max(reference.f1_score(labels, scores >= cut) for cut in scores)
-    assert reference.f1_score(labels, scores > classification.best_thresholds(labels, scores)) == best
+    assert (
+        reference.f1_score(labels, scores > classification.best_thresholds(labels, scores)) == best
+    )
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])

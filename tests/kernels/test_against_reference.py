@@ -99,7 +99,9 @@ def test_a_rounded_gradient_is_unbiased(largest):
 @given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]))
 def test_nearest_centre_is_exact(count, words, width, levels):
     rng = np.random.default_rng(count)
-    points, centres = (rng.integers(levels, size=(n, width), dtype=np.uint8) for n in (count, words))
+    points, centres = (
+        rng.integers(levels, size=(n, width), dtype=np.uint8) for n in (count, words)
+    )
     wanted = cdist(points, centres, "sqeuclidean").argmin(1).tolist()
     for search in (distances.nearest, distances.plain_nearest):
         assert search(torch.tensor(points), torch.tensor(centres)).tolist() == wanted

@@ -18,6 +18,8 @@ from rsmdist.models.targets import SigmoidTargets
 from tests.samples import topic_counts
 
 META = torch.device("meta")
+# PyTorch has no shape rule for this elementwise sampler.
+torch.library.register_fake("aten::binomial", lambda count, prob, generator=None: count + prob)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -28,12 +30,17 @@ def test_a_training_step_never_waits_for_the_device(kind, recipe):
     settings = override(defaults.first, hidden=8, units=units, sparsity_cost=0.1)
     layout = lay_out([(name, 60 // len(wings)) for name in wings])
     means, sizes = torch.empty(len(wings), 60, device=META), torch.empty(len(wings), device=META)
-    model, index = initial_model(layout, means, sizes, settings, None), torch.arange(32, device=META)
+    model, index = (
+        initial_model(layout, means, sizes, settings, None),
+        torch.arange(32, device=META),
+    )
     batch = to_rows(topic_counts()[0], META).take(index)
     gradients = cd_gradients(model, batch, settings, None, torch.empty(32, 8, device=META))
     Optimizer(model.parameters(), settings, 30.0).ascend(gradients, 1e-3, 0.9)
     targets = SigmoidTargets(torch.empty(300, 8, device=META), 0.1)
-    _, (tuning,) = backpropagate([model.layer], batch, lambda x: targets.loss(x, index), defaults.sigmoid, None)
+    _, (tuning,) = backpropagate(
+        [model.layer], batch, lambda x: targets.loss(x, index), defaults.sigmoid, None
+    )
     assert gradients["weights"].dense().shape == tuning["weights"].dense().shape == (60, 8)
 
 
@@ -55,7 +62,9 @@ def test_the_gpu_sampler_keeps_lengths():
 def test_a_gpu_trains_as_well_as_a_cpu(graphs, monkeypatch):
     monkeypatch.setenv("RSMDIST_CUDA_GRAPHS", graphs)
     train, test = topic_counts(2000), topic_counts(2000, seed=1)
-    cpu, gpu = (rsmdist.RSMClassifier(32, device=d).fit(*train).score(*test) for d in ("cpu", "cuda"))
+    cpu, gpu = (
+        rsmdist.RSMClassifier(32, device=d).fit(*train).score(*test) for d in ("cpu", "cuda")
+    )
     assert abs(cpu - gpu) < 0.02
 
 

@@ -33,7 +33,9 @@ def states(name, width):
         rows = np.eye(width)[list(product(range(width), repeat=LENGTH))].sum(1)
         return rows, np.zeros(len(rows))
     if name == "categorical-2":
-        rows = np.array([sum(row, ()) for row in product([(0, 0), (1, 0), (0, 1)], repeat=width // 2)])
+        rows = np.array(
+            [sum(row, ()) for row in product([(0, 0), (1, 0), (0, 1)], repeat=width // 2)]
+        )
         return rows, np.zeros(len(rows))
     values, measure = {
         "bernoulli": ([0, 1], np.ones_like),

@@ -58,10 +58,18 @@ def test_samples_follow_the_conditionals(kind):
         close(visible.sum(1).var(), torch.tensor(LENGTH), 0.1)
         visible = visible[visible.sum(1) == LENGTH]
     close(visible.mean(0), chances @ table.visible.double(), 0.03)
-    close(visible.T @ visible / len(visible), (chances * table.visible.T) @ table.visible.double(), 0.1)
+    close(
+        visible.T @ visible / len(visible),
+        (chances * table.visible.T) @ table.visible.double(),
+        0.1,
+    )
     inputs = model.layer.inputs(batch, model.layer.baseline(sizes))
     chances = table.weights[drawn(table, 1)[0]].softmax(0)
-    close(model.sample_hidden(inputs, seeded()).square().mean(0), chances @ table.hidden.double() ** 2, 0.05)
+    close(
+        model.sample_hidden(inputs, seeded()).square().mean(0),
+        chances @ table.hidden.double() ** 2,
+        0.05,
+    )
 
 
 @EVERY_KIND
@@ -72,7 +80,9 @@ def test_gradients_agree_with_autograd(kind, centred):
     real, dreamt = drawn(table, 20).chunk(2)
     (table.log_marginal[real] - table.log_marginal[dreamt]).sum().backward()
     data, fantasy = DenseBatch(table.visible[real]), DenseBatch(table.visible[dreamt])
-    found = model.contrast(data, layer.forward(data), fantasy, layer.forward(fantasy), layer.sizes(data))
+    found = model.contrast(
+        data, layer.forward(data), fantasy, layer.forward(fantasy), layer.sizes(data)
+    )
     for name, parameter in table.parameters.items():
         close(found[name], parameter.grad)
 
@@ -102,10 +112,11 @@ def test_the_thesis_leaves_the_length_out_of_the_hidden_bias_step():
 @EVERY_KIND
 @pytest.mark.parametrize("recipe", [FAST, THESIS, override(FAST, persistent=True)])
 def test_training_raises_the_exact_likelihood(kind, recipe):
-    teacher, (wings, units) = random_model(kind, False), MODELS[kind]
-    teacher.layer.weights *= 2 if any(name == "poisson" for name, _ in wings) or units == "gaussian" else 6
-    truth = enumerate_model(kind, teacher)
-    rows = drawn(truth, 2000)
+    (wings, units), truth = MODELS[kind], enumerate_model(kind, random_model(kind, False))
+    rows = drawn(truth, 4000)
+    values = truth.visible[rows]
+    sides = (values - values.mean(0)) @ torch.tensor([1.0, -1, -1, 1, -1])[: values.shape[1]]
+    rows = rows[sides.abs().argsort()[2500:]]  # two clusters, which biases alone cannot fit
     settings = override(recipe, hidden=HIDDEN, units=units, learning_rate=0.01, initial_scale=0.05)
     trainer = Pretrainer(DenseRows(truth.visible[rows]), wings, settings, 0)
     before = enumerate_model(kind, trainer.model).log_marginal[rows].mean()
@@ -114,10 +125,12 @@ def test_training_raises_the_exact_likelihood(kind, recipe):
 
 
 def test_the_sparsity_penalty_pulls_activity_towards_its_target():
-    rows = DenseRows(torch.tensor(np.random.default_rng(0).poisson(1, (600, 20)), dtype=torch.float32))
+    rows = DenseRows(
+        torch.tensor(np.random.default_rng(0).poisson(1, (600, 20)), dtype=torch.float32)
+    )
     activities = []
     for cost in (0.0, 5.0):
-        settings = override(THESIS, hidden=8, learning_rate=0.01, sparsity_cost=cost)
+        settings = override(FAST, hidden=8, sparsity_target=0.4, sparsity_cost=cost)
         layer = train(Pretrainer(rows, [(COUNTED[0], 20)], settings, 0), 20).model.layer
         activities.append(float(layer.transform(rows).values.mean()))
-    assert abs(activities[1] - 0.1) < 0.05 < abs(activities[0] - 0.1)
+    assert abs(activities[1] - 0.4) < 0.05 < abs(activities[0] - 0.4)

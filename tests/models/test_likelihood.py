@@ -17,10 +17,15 @@ def test_ais_is_within_one_percent_of_enumeration(kind, recipe):
     model = getattr(rsmdist, kind)(10, epochs=40, recipe=recipe, scaling="raw", learning_rate=3e-3)
     state, counts = model.fit(train).state_, test.toarray().astype(float)
     hidden = np.array(list(product((0, 1), repeat=10))) - state["hidden_offset"]
-    lengths, logits = counts.sum(1, keepdims=True), hidden @ state["weights"].T + state["visible_bias"]
+    lengths, logits = (
+        counts.sum(1, keepdims=True),
+        hidden @ state["weights"].T + state["visible_bias"],
+    )
     centring = state["offsets"] @ state["weights"] if "offsets" in state else 0
     alone = ((lengths if kind == "RSM" else 1) * state["bias"] - lengths * centring) @ hidden.T
-    log_p = logsumexp(alone + counts @ logits.T, 1) - logsumexp(alone + lengths * logsumexp(logits, 1), 1)
+    log_p = logsumexp(alone + counts @ logits.T, 1) - logsumexp(
+        alone + lengths * logsumexp(logits, 1), 1
+    )
     exact, found = np.exp(-log_p.sum() / lengths.sum()), model.perplexity(test)
     assert found.value == pytest.approx(exact, rel=0.01)
     assert 0 < found.error < 0.01 * exact

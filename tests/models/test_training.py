@@ -36,7 +36,13 @@ def test_backpropagation_agrees_with_autograd(multilabel):
     torch.manual_seed(0)
     shapes = [("replicated-softmax", 60, 5), ("bernoulli", 5, 4), ("bernoulli", 4, 3)]
     layers = [
-        Layer(lay_out([(name, n)]), Bernoulli(), torch.randn(n, m) / 9, torch.randn(m) / 30, torch.rand(1, n) / n)
+        Layer(
+            lay_out([(name, n)]),
+            Bernoulli(),
+            torch.randn(n, m) / 9,
+            torch.randn(m) / 30,
+            torch.rand(1, n) / n,
+        )
         for name, n, m in shapes
     ]
     labels = np.random.default_rng(0).integers(-1, 2, (300, 3)) if multilabel else LABELS
@@ -44,14 +50,18 @@ def test_backpropagation_agrees_with_autograd(multilabel):
     batch = ROWS.take(index)
     _, found = backpropagate(layers, batch, lambda x: targets.loss(x, index), THESIS.softmax, None)
 
-    leaves = [{n: p.clone().requires_grad_() for n, p in layer.parameters().items()} for layer in layers]
+    leaves = [
+        {n: p.clone().requires_grad_() for n, p in layer.parameters().items()} for layer in layers
+    ]
     values, size = batch.dense(), batch.dense().sum(1, keepdim=True)
     for layer, leaf in zip(layers, leaves, strict=True):
         logits = (values - size * layer.offsets) @ leaf["weights"] + size * leaf["bias"]
         values, size = logits.sigmoid(), 1
     truth = torch.tensor(labels[:40])
     if multilabel:
-        functional.binary_cross_entropy_with_logits(logits, truth.float(), truth >= 0, reduction="sum").backward()
+        functional.binary_cross_entropy_with_logits(
+            logits, truth.float(), truth >= 0, reduction="sum"
+        ).backward()
     else:
         functional.cross_entropy(logits, truth, reduction="sum").backward()
     for gradients, leaf in zip(found, leaves, strict=True):
@@ -98,7 +108,9 @@ def test_results_do_not_depend_on_the_number_of_threads():
     rows, states = to_rows(topic_counts(256, words=1500, length=400)[0], CPU), []
     for threads in (1, 3):
         with own_threads(threads):
-            trainer = Pretrainer(rows, [("replicated-softmax", 1500)], override(FAST.first, hidden=600), 0)
+            trainer = Pretrainer(
+                rows, [("replicated-softmax", 1500)], override(FAST.first, hidden=600), 0
+            )
             states.append(train(trainer, 2).state())
     np.testing.assert_equal(*states)
 
@@ -113,7 +125,9 @@ def test_early_stopping_keeps_the_best_epoch():
     settings = replace(FAST.softmax, output_epochs=1, epochs=3)
     tuner = train(Finetuner([pretrainer().model.layer], ROWS, LABELS, 3, settings, 0, judge), 4)
     assert tuner.best_epoch == 1
-    assert np.array_equal(tuner.best.outputs(ROWS), seen[1]) and not np.array_equal(seen[1], seen[3])
+    assert np.array_equal(tuner.best.outputs(ROWS), seen[1]) and not np.array_equal(
+        seen[1], seen[3]
+    )
 
 
 def test_divergence_names_the_learning_rate():

@@ -1,0 +1,80 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from scipy.spatial.distance import pdist
+from skimage import data
+from sklearn.cluster import KMeans
+
+import rsmdist
+from rsmdist.features import dense_sift, pca_sift, sift
+from rsmdist.features.settings import Describing
+from rsmdist.features.visual import distance_counts, word_counts
+from tests.samples import picture
+
+PHOTO = data.camera()[::2, ::2].copy()
+
+
+def test_sift_is_that_of_opencv():
+    wanted = cv2.SIFT.create().detectAndCompute(PHOTO, None)[1]
+    assert np.array_equal(sift.describe(PHOTO, Describing(root=False)).descriptors, wanted)
+
+
+def test_dense_sift_agrees_with_opencv_on_which_patches_are_alike():
+    found, _ = dense_sift.describe(PHOTO, Describing("dense-sift", root=False, step=8, sizes=(4,)))
+    centres = np.arange(0, 256 - 12.5, 8) + 6
+    keypoints = [cv2.KeyPoint(x, y, 4 / 1.5, 0) for y in centres for x in centres]
+    wanted = cv2.SIFT.create(sigma=0.8).compute(PHOTO, keypoints)[1]
+    textured = found.any(1)
+    assert stats.spearmanr(pdist(found[textured]), pdist(wanted[textured])).statistic > 0.9
+
+
+def test_pca_sift_matches_keypoints_across_a_rotation():
+    settings = Describing("pca-sift")
+    projection = pca_sift.learn_projection([data.coins(), data.text(), data.brick()] * 2, settings)
+    one, other = (
+        pca_sift.describe(image, settings, projection) for image in (PHOTO, np.rot90(PHOTO).copy())
+    )
+    nearest = torch.cdist(*(torch.tensor(d.descriptors).float() for d in (one, other))).argmin(1)
+    x, y = one.positions.T.astype(int)
+    assert one.descriptors.shape[1] == 36
+    assert (np.abs(other.positions[nearest] - np.c_[y, 255 - x]).max(1) <= 3).mean() > 0.7
+
+
+@pytest.mark.parametrize("kind", ["sift", "dense-sift", "pca-sift"])
+def test_blank_and_tiny_images_are_valid_documents(kind):
+    words = rsmdist.VisualWords(8, kind=kind, cells="1x1+2x1").fit(
+        [picture("ellipse", s) for s in range(8)]
+    )
+    counts = words.transform(
+        [np.zeros((1, 1), np.uint8), np.zeros((64, 64), np.uint8), PHOTO]
+    ).toarray()
+    assert not counts[0].any() and (counts[1, :8] > 0).sum() <= 1 and counts[2].any()
+    assert np.array_equal(counts[:, :8], counts[:, 8:16] + counts[:, 16:])
+
+
+def test_cells_are_rows_by_columns():
+    positions = np.array([[250, 10], [10, 250]], np.uint8)
+    assert word_counts(np.array([0, 1]), positions, 2, "2x1").tolist() == [1, 0, 0, 1]
+
+
+def test_distance_counts_are_scaled_down_to_the_words():
+    descriptors = sift.describe(PHOTO, Describing(root=False)).descriptors
+    assert distance_counts(descriptors, torch.device("cpu")).sum() == len(descriptors)
+
+
+def test_weibull_fits_recover_their_parameters():
+    distances = 0.7 + stats.weibull_min(4, scale=0.3).rvs(200_000, random_state=0)
+    shape, scale = rsmdist.fit_weibull(np.histogram(distances, 1000, (0.7, 1.3))[0][None])
+    assert (shape[0], scale[0]) == pytest.approx((4, 0.3), rel=0.01)
+
+
+@pytest.mark.parametrize("seeding", ["random", "k-means++"])
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_a_codebook_is_close_to_full_k_means(seeding, scale):
+    points = dense_sift.describe(PHOTO, Describing("dense-sift", step=4)).descriptors * scale
+    codebook = rsmdist.Codebook(64, seeding=seeding).fit(points)
+    wanted = KMeans(64, n_init=1, random_state=0).fit(points).inertia_ / len(points)
+    assert -codebook.score(points) < 1.04 * wanted
+    assert len(np.unique(codebook.predict(points))) == 64
