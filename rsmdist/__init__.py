@@ -17,6 +17,7 @@ _HOMES = {
     ),
     "estimators.networks": ("RSMClassifier", "Autoencoder"),
     "estimators.words": ("Codebook", "VisualWords", "TextWords"),
+    "estimators.index": ("Index",),
     "estimators.saved": ("load_model",),
     "features.weibull": ("fit_weibull",),
     "metrics.classification": ("mean_average_precision",),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.errors import WorkError, redact
+from rsmdist.sweep.cleaning import stake_claim
 from rsmdist.sweep.file import load
 from rsmdist.sweep.ledger import Ledger, code_version, holding
 from rsmdist.sweep.plan import Plan, make_plan
@@ -52,6 +53,7 @@ def run_sweep(
         schedule = Schedule(plan)
         ledger = _ledger(plan, schedule, workdir)
         ledger.save()
+        stake_claim(ledger)
         say("\n".join([f"{sweep.name}: {plan.corpus.summary()}", *plan.corpus.notes]))
         mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
@@ -75,6 +77,7 @@ def run_sweep(
                     execute(schedule, joined, changed)
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.save()
+            stake_claim(ledger)
         except BaseException:
             with suppress(OSError):
                 ledger.save()

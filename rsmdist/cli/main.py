@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 import rsmdist
-from rsmdist.cli import sweeps
+from rsmdist.cli import models, sweeps, upkeep
 from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.kernels.memory import keep_freed_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,7 +18,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (sweeps.demo, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui, sweeps.sync):
+for command in (
+    sweeps.demo, upkeep.init, upkeep.fetch, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui,
+    sweeps.report, models.export, models.predict, models.index, models.search, sweeps.sync,
+    upkeep.doctor, upkeep.clean,
+):  # fmt: skip
     app.command()(command)
 
 
@@ -37,6 +42,7 @@ def _about(
 
 
 def main() -> None:
+    keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -1,5 +1,6 @@
 """Commands that plan, run and show sweeps."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -111,6 +112,27 @@ def ui(
         if server:
             typer.echo("Press Ctrl-C to stop the server.", err=True)
             server.wait()
+
+
+def report(
+    name: Name,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="By default reports/NAME.html in the work folder."),
+    ] = None,
+    workdir: Workdir = WORKDIR,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write one HTML page that compares the models, and log it to MLflow."""
+    from rsmdist.data.locations import write_atomically
+    from rsmdist.report.page import render
+    from rsmdist.sweep.ledger import Ledger
+    from rsmdist.tracking.models import log_report
+
+    ledger, path = Ledger.load(workdir, name), output or workdir / "reports" / f"{name}.html"
+    write_atomically(path, (page := render(ledger)).encode(errors="replace"))
+    print(path, flush=True)
+    log_report(ledger, tracking_uri, page)
 
 
 def sync(name: Name, workdir: Workdir = WORKDIR, tracking_uri: TrackingUri = None) -> None:

@@ -13,6 +13,7 @@ from rsmdist.cluster.tasks import describe
 from rsmdist.data.dataset import Item, digest_of
 from rsmdist.errors import InputError
 from rsmdist.sweep.ledger import code_version
+from rsmdist.sweep.plan import Plan
 from rsmdist.sweep.store import Store
 
 PACKAGES = (
@@ -38,13 +39,17 @@ def versions() -> dict[str, str]:
     return found
 
 
-def examine(expected: dict[str, str], store: Store, probe: str, items: list[Item]) -> list[str]:
+def examine(
+    expected: dict[str, str], store: Store | None, probe: str, items: list[Item]
+) -> list[str]:
     """One node's faults, each with its cure."""
     faults = [
         f"has {name} {found}, and the driver {expected[name]}. Install the same version on every node."
         for name, found in versions().items()
         if found != expected[name]
     ]
+    if store is None:
+        return faults
     try:
         if store.has(probe):
             store.write(own := f"{probe}-{uuid.uuid4().hex}", {"probe": True})
@@ -70,12 +75,15 @@ def examine(expected: dict[str, str], store: Store, probe: str, items: list[Item
     return faults
 
 
-def check_cluster(store: Store, items: list[Item], gpus: float | None) -> list[str]:
+def check_cluster(plan: Plan | None) -> list[str]:
     """Raises one error with every fault. Gives a line about each node if there is none."""
-    probe, files = f"probes/{uuid.uuid4().hex}", [item for item in items if item.file]
+    probe, store = f"probes/{uuid.uuid4().hex}", plan.store if plan else None
+    files = [item for item in plan.corpus.dataset.items if item.file] if plan else []
     nodes = [node for node in ray.nodes() if node["Alive"]]
     task: Any = ray.remote(num_cpus=0, max_retries=0)(examine)
-    store.write(probe, {"probe": True})
+    if store:
+        store.open(create=True)
+        store.write(probe, {"probe": True})
     faults, lines = [], []
     try:
         arguments = versions(), store, probe, files[:: 1 + len(files) // 3]
@@ -99,10 +107,11 @@ def check_cluster(store: Store, items: list[Item], gpus: float | None) -> list[s
                 f"{name}: {node['Resources'].get('CPU', 0):g} CPUs, {node['Resources'].get('GPU', 0):g} GPUs"
             )
     finally:
-        store.remove(probe)
+        if store:
+            store.remove(probe)
     try:
-        if ray.cluster_resources().get("CPU"):
-            gpu_share(gpus, 1)
+        if plan and ray.cluster_resources().get("CPU"):
+            gpu_share(plan.sweep.resources.gpus_per_trial, 1)
     except InputError as error:
         faults.append(str(error))
     if faults:

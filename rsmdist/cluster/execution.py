@@ -18,7 +18,7 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
     plan = schedule.plan
     if joined:
         await_workers()
-        check_cluster(plan.store, plan.corpus.dataset.items, plan.sweep.resources.gpus_per_trial)
+        check_cluster(plan)
     gpu_share(plan.sweep.resources.gpus_per_trial, 1)
     for _ in range(REPAIRS):
         try:

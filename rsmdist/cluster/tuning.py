@@ -110,10 +110,7 @@ class _Referee(FIFOScheduler):
         self.bridge = bridge
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
-        if self.bridge.take(trial.trial_id, result):
-            return self.CONTINUE
-        self.bridge.end(trial.trial_id, None)
-        return self.STOP
+        return self.CONTINUE if self.bridge.take(trial.trial_id, result) else self.STOP
 
     def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict) -> None:
         self.bridge.take(trial.trial_id, result)

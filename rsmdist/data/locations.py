@@ -1,6 +1,9 @@
 """Paths and URIs, on any file system that fsspec knows."""
 
+import os
 import re
+import uuid
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -75,3 +78,15 @@ def list_files(location: str) -> list[File]:
         if info["type"] == "file" and not any(p[:1] == "." or p.lower() in _LITTER for p in parts):
             files.append(_file(f"{location.rstrip('/')}/{'/'.join(parts)}", parts, info))
     return sorted(files, key=lambda file: file.parts)
+
+
+def write_atomically(path: str | os.PathLike, data: bytes) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    partial = f"{path}.{uuid.uuid4().hex[:12]}.partial"
+    try:
+        with open(partial, "wb") as stream:
+            stream.write(data)
+        os.replace(partial, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(partial)

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from rsmdist.data.dataset import digest_of
 from rsmdist.data.decoding import decode_text, read_file
+from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
 from rsmdist.records import Record, section, split
 
@@ -87,13 +88,21 @@ class SavedModel:
             for row in scores
         ]
 
+    def counts(self, inputs: Any, captions: Sequence[str] | None = None) -> sp.csr_array:
+        """The inputs' words, as the model gets them."""
+        return sp.vstack(list(self._blocks(inputs, captions)), format="csr")
+
+    @cached_property
+    def checksum(self) -> str:
+        return self.record.get("checksum") or digest_of(
+            safetensors.numpy.save(split(self.record)[0])
+        )
+
     def save(self, folder: Path) -> None:
         arrays, rest = split(self.record)
-        weights = safetensors.numpy.save(arrays)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS).write_bytes(weights)
-        settings = rest | {"format": FORMAT, "checksum": digest_of(weights)}
-        (folder / SETTINGS).write_text(json.dumps(settings, indent=1), encoding="utf-8")
+        write_atomically(folder / WEIGHTS, safetensors.numpy.save(arrays))
+        settings = rest | {"format": FORMAT, "checksum": self.checksum}
+        write_atomically(folder / SETTINGS, json.dumps(settings, indent=1).encode())
 
     @classmethod
     def load(cls, folder: str | os.PathLike, device: str = "cpu") -> Self:
@@ -188,6 +197,13 @@ def _document(document: Any) -> str:
     if not isinstance(document, str | bytes):
         raise InputError(f"A document must be a text, bytes or a path, not {document!r}.")
     return decode_text(document) if isinstance(document, bytes) else document
+
+
+def holds_another(folder: Path, model: SavedModel) -> bool:
+    """Whether saving `model` there would overwrite something else."""
+    if (folder / WEIGHTS).exists():
+        return digest_of((folder / WEIGHTS).read_bytes()) != model.checksum
+    return (folder / SETTINGS).exists()
 
 
 load_model = SavedModel.load

@@ -1,7 +1,6 @@
 """The allocator's settings, for processes that rsmdist owns."""
 
 import ctypes
-import platform
 from functools import cache
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them start with M_
@@ -10,6 +9,6 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them start with M
 @cache
 def keep_freed_memory() -> None:
     """glibc returns each image's buffers to the system, and fetching them again costs 30% of SIFT."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 32 * 2**20)
-        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 256 * 2**20)
+    if hasattr(ctypes.pythonapi, "mallopt"):
+        ctypes.pythonapi.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        ctypes.pythonapi.mallopt(_TRIM_THRESHOLD, 256 * 2**20)

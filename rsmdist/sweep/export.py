@@ -44,7 +44,9 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
         "data_fingerprint": ledger.data_fingerprint,
     }
     try:
-        record = prefixed("model", section("model", store.read(stage.name)))
+        trained = store.read(stage.name)
+        record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
+        record["columns"] = ledger.data["columns"]
         if (
             thresholds := store.read(row.scores.inputs["model"].name).get("judged.thresholds")
         ) is not None:
@@ -66,7 +68,10 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
 
 def _features(store: Store, tables: list[Stage]) -> Record:
     if tables[0].kind == "given":
-        return {"width": sum(table.settings["width"] for table in tables)}
+        return {
+            "width": sum(table.settings["width"] for table in tables),
+            "sources": [table.settings["source"] for table in tables],
+        }
     record: Record = {"sources": []}
     for number, table in enumerate(tables, 1):
         if vocabulary := table.inputs.get("vocabulary"):

@@ -65,10 +65,16 @@ class Fitter:
             )
         head = fitted.model.head or (self._on_codes(encoder) if self.classifying else ())
         fitted.model = Model(encoder, head)
+        if isinstance(codes := fitted.model.codes(self._some_training_rows()), np.ndarray):
+            fitted.extras["middle"] = codes.mean(0)  # where a search centres the codes
         return fitted
 
     def _matrix(self, role: str) -> Matrix:
         return self.shop.counts(self.inputs[role]).matrix
+
+    def _some_training_rows(self) -> Matrix:
+        matrix = self._matrix("train")
+        return matrix[:: 1 + matrix.shape[0] // 256]
 
     def _score(self, scores: np.ndarray) -> float:
         objective = accuracy if self.settings["objective"] == "accuracy" else mean_average_precision

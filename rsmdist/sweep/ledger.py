@@ -12,10 +12,11 @@ from typing import Any, Self
 import filelock
 
 import rsmdist
+from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
 from rsmdist.sweep import stages
 from rsmdist.sweep.results import Row, ranked, ranking_metric, seed_statistics, winners
-from rsmdist.sweep.store import Store, write_atomically
+from rsmdist.sweep.store import Store
 
 FORMAT = 1
 

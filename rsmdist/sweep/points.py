@@ -208,7 +208,10 @@ class _Builder:
             )
         }
         if self.kind == "mlp":
-            defaults = {"epochs": 30, "learning_rate": 1e-3, "weight_decay": 1e-3}
+            epochs = max(
+                30, 100_000 // max(200, len(self.corpus.parts.train))
+            )  # 800 steps at least
+            defaults = {"epochs": epochs, "learning_rate": 1e-3, "weight_decay": 1e-3}
             return (
                 settings
                 | {"hidden": self._hidden(256)}

@@ -6,7 +6,6 @@ duplicate writer is harmless.
 """
 
 import json
-import os
 import posixpath
 import uuid
 import zlib
@@ -17,7 +16,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from rsmdist.data.locations import file_system, is_uri
+from rsmdist.data.locations import file_system, is_uri, write_atomically
 from rsmdist.errors import InputError
 from rsmdist.records import Record, split
 
@@ -130,15 +129,3 @@ class Store:
             self.system.pipe_file(path, data)
         else:
             write_atomically(path, data)
-
-
-def write_atomically(path: str | os.PathLike, data: bytes) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    partial = f"{path}.{uuid.uuid4().hex[:12]}.partial"
-    try:
-        with open(partial, "wb") as stream:
-            stream.write(data)
-        os.replace(partial, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(partial)

@@ -29,13 +29,23 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+EXCEPTIONS = {
+    "RSMClassifier": {
+        "check_decision_proba_consistency": "its data is negative, and counts are not"
+    },
+    "Codebook": {"check_fit2d_1sample": "the message speaks of descriptors, not of samples"},
+}
+
+
+@parametrize_with_checks(
+    ESTIMATORS, expected_failed_checks=lambda e: EXCEPTIONS.get(type(e).__name__, {})
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
 def test_a_pipeline_in_a_grid_search():
-    texts, labels, _ = zip(*tickets(), strict=True)
+    texts, labels, _ = zip(*tickets(600), strict=True)
     pipeline = make_pipeline(rsmdist.TextWords(40), rsmdist.RSMClassifier(epochs=5))
     assert (
         GridSearchCV(pipeline, {"rsmclassifier__hidden": [8, 16]}, cv=2)

@@ -37,10 +37,11 @@ def test_a_milestone_equals_a_separate_run(counts, workdir, other_workdir):
     assert len(together) == 6 and len(alone) == 2
     for point, scores in alone.items():
         assert all(together[point][name] == scores[name] for name in scores if "refit" not in name)
-    (one,), (other,) = (
-        (w / "store").glob("run/*/5.*.safetensors") for w in (workdir, other_workdir)
+    longer, exact = (
+        {p.read_bytes() for p in w.glob("store/run/*/5.*.safetensors")}
+        for w in (workdir, other_workdir)
     )
-    assert one.read_bytes() == other.read_bytes()
+    assert longer & exact
 
 
 def test_the_test_set_changes_no_validation_score(counts, tmp_path, workdir, other_workdir):

@@ -1,0 +1,110 @@
+"""Commands around a sweep: its file, its data, its cluster and its disk."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from rsmdist.cli.options import WORKDIR, Address, Overrides, Workdir
+from rsmdist.cli.printing import print_table
+from rsmdist.errors import InputError
+
+
+def init(
+    path: Annotated[
+        str, Argument(help="Your data, or the name of a shipped sweep such as voc2007.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
+        "sweep.yaml"
+    ),
+) -> None:
+    """Write a sweep file for your data, or copy a shipped one."""
+    from rsmdist.sweep.starter import starter
+
+    if output.exists():
+        raise InputError(f"{output} exists already. Choose another name with --output.")
+    text = starter(path, output.absolute().parent)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, encoding="utf-8")
+    print(output)
+    typer.echo(f"\n{text}\nNext: rsmdist run {shlex.quote(str(output))}", err=True)
+
+
+def fetch(
+    dataset: Annotated[str, Argument(help="voc2007 or 20newsgroups.")],
+    to: Annotated[Path, Option(help="Where it goes. The shipped sweeps look here.")] = Path(
+        "~/rsmdist-data"
+    ),
+    mirror: Annotated[
+        str | None, Option(help="Another address that has the same archives.")
+    ] = None,
+) -> None:
+    """Download a public data set."""
+    from rsmdist.data import downloads
+
+    print(downloads.fetch(dataset, to.expanduser().absolute(), mirror))
+
+
+def doctor(
+    file: Annotated[
+        str | None, Argument(help="A sweep file, to check its data and store too.")
+    ] = None,
+    overrides: Overrides = None,
+    workdir: Workdir = WORKDIR,
+    address: Address = None,
+) -> None:
+    """Check that every node can take part in a sweep."""
+    from rsmdist.cluster.doctor import check_cluster
+    from rsmdist.cluster.session import connected
+    from rsmdist.sweep.file import load
+    from rsmdist.sweep.plan import make_plan
+
+    plan = make_plan(load(file, overrides or ()), workdir, check=True) if file else None
+    with connected(address):
+        print("\n".join(check_cluster(plan)))
+    print(
+        "Versions agree"
+        + (
+            ", and every node sees the data and the store."
+            if plan
+            else ". Give a sweep file to check its data and store."
+        )
+    )
+
+
+def clean(
+    forget: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A sweep that is no longer kept.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
+    workdir: Workdir = WORKDIR,
+) -> None:
+    """Show what uses the disk, and remove what no kept sweep needs."""
+    from rich.filesize import decimal
+
+    from rsmdist.sweep.cleaning import cleaning
+
+    if not (workdir / "sweeps").is_dir():
+        raise InputError(f"{workdir} is not a work folder. Is --workdir right?")
+    with cleaning(workdir, forget or ()) as job:
+        for survey in job.surveys:
+            if kinds := sorted({*survey.needed, *survey.spare}):
+                print(survey.store.location)
+                print_table(
+                    ["stage", "needed", "not needed"],
+                    [
+                        [kind, decimal(survey.needed[kind]), decimal(survey.spare[kind])]
+                        for kind in kinds
+                    ],
+                )
+        spare = decimal(sum(sum(survey.spare.values()) for survey in job.surveys))
+        if not (forget or any(survey.files for survey in job.surveys)):
+            print("Nothing to remove.")
+        elif yes or (sys.stdin.isatty() and typer.confirm(f"Remove {spare}?", err=True)):
+            job.carry_out()
+            print(f"Removed {spare}.")
+        else:
+            print(f"Nothing was removed. Pass --yes to free {spare}.")

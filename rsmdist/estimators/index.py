@@ -1,0 +1,99 @@
+"""Search by similarity of codes. The index is one file in the exported model's folder."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+import scipy.sparse as sp
+
+from rsmdist.data.locations import write_atomically
+from rsmdist.errors import InputError
+from rsmdist.estimators.saved import SavedModel
+from rsmdist.metrics.retrieval import similarities
+
+FORMAT = 1
+FILE = "index.safetensors"
+
+
+@dataclass
+class Index:
+    """Real codes are compared by cosine. Binary ones are packed bits, compared by Hamming distance."""
+
+    model: SavedModel
+    binary: bool = False
+    names: Sequence[str] = ()
+    codes: Any = None
+
+    def add(self, names: Sequence[str], inputs: Any, captions: Sequence[str] | None = None) -> Self:
+        """An entry replaces an earlier one of the same name."""
+        codes = self._codes(inputs, captions)
+        if codes.shape[0] != len(names):
+            raise InputError(f"There are {len(names)} names for {codes.shape[0]} inputs.")
+        if self.names:
+            codes = (sp.vstack if sp.issparse(codes) else np.vstack)([self.codes, codes])
+        latest = {name: row for row, name in enumerate([*self.names, *names])}
+        self.names, self.codes = list(latest), codes[list(latest.values())]
+        return self
+
+    def search(self, query: Any, count: int = 10) -> list[tuple[str, float]]:
+        """The nearest entries' names, each with its cosine, or its share of equal bits."""
+        if not self.names:
+            return []
+        code = self._codes(query, None)[:1]
+        if self.binary:
+            scores = 1 - np.bitwise_count(self.codes ^ code).sum(1) / len(
+                self.model.record["middle"]
+            )
+        else:
+            scores = next(similarities(code, self.codes))
+        return [
+            (self.names[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:count]
+        ]
+
+    def save(self, folder: str | os.PathLike) -> None:
+        arrays = {"codes": self.codes}
+        if sp.issparse(self.codes):
+            arrays = {name: getattr(self.codes, name) for name in ("data", "indices", "indptr")}
+        about = {"format": FORMAT, "model": self.model.checksum, "binary": self.binary}
+        about |= {"names": self.names, "shape": self.codes.shape}
+        arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
+        write_atomically(Path(folder) / FILE, safetensors.numpy.save(arrays))
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike) -> Self:
+        model, path = SavedModel.load(folder), Path(folder).expanduser() / FILE
+        if not path.exists():
+            raise InputError(
+                f"{folder} has no index yet. `rsmdist index {folder} FILES...` makes one."
+            )
+        try:
+            arrays = safetensors.numpy.load(path.read_bytes())
+            about = json.loads(arrays["about"].tobytes())
+        except (safetensors.SafetensorError, KeyError, ValueError) as error:
+            raise InputError(f"{path} is damaged. Index the files again with --replace.") from error
+        if about["format"] > FORMAT:
+            raise InputError(f"{path} was written by a newer rsmdist. Upgrade to use it.")
+        if about["model"] != model.checksum:
+            raise InputError(
+                f"{path} belongs to another model. Index the files again with --replace."
+            )
+        if "codes" not in arrays:
+            parts = arrays["data"], arrays["indices"], arrays["indptr"]
+            arrays["codes"] = sp.csr_array(parts, tuple(about["shape"]))
+        return cls(model, about["binary"], about["names"], arrays["codes"])
+
+    def _codes(self, inputs: Any, captions: Sequence[str] | None) -> Any:
+        if (middle := self.model.record.get("middle")) is None and self.binary:
+            raise InputError(
+                "Binary codes need a model with hidden units. Export one with --run ID."
+            )
+        codes = self.model.transform(inputs, captions)
+        if middle is None:
+            return codes
+        return np.packbits(codes > middle, 1) if self.binary else codes - middle

@@ -1,0 +1,100 @@
+"""The figures that compare grid points."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rsmdist.metrics.classification import mean_average_precision
+from rsmdist.sweep.ledger import Ledger
+from rsmdist.sweep.results import Row, by_group, merit, show, varying
+
+RESAMPLES = 300
+
+
+class Grid(NamedTuple):
+    kind: str
+    hidden: list[int]
+    cells: dict[int, list[float | None]]  # by epochs
+
+
+def best_by_size(rows: list[Row], metric: str) -> list[Grid]:
+    """For each kind, the best mean over seeds at each number of hidden units and epochs."""
+    best: dict[str, dict[tuple[int, int], float]] = defaultdict(dict)
+    groups = sorted(
+        by_group(rows).values(), key=lambda group: -fmean(merit(row, metric) for row in group)
+    )
+    for group in groups:
+        if "model.epochs" in (params := group[0].params):
+            place = params["model.hidden"], params["model.epochs"]
+            best[params["model.kind"]].setdefault(
+                place, fmean(row.metrics[metric] for row in group)
+            )
+    grids = []
+    for kind, scores in best.items():
+        hidden, epochs = (sorted({place[axis] for place in scores}) for axis in (0, 1))
+        grids.append(Grid(kind, hidden, {e: [scores.get((h, e)) for h in hidden] for e in epochs}))
+    return grids
+
+
+def coordinates(rows: list[Row]) -> dict[str, tuple[list[str], list[int]]]:
+    """For each setting that varies, its values in order, and each row's place among them."""
+    out = {}
+    for name in varying(rows):
+        values: list[Any] = [row.params.get(name, "") for row in rows]
+        order = sorted(values, key=lambda v: (1, v) if isinstance(v, int | float) else (0, show(v)))
+        if len(ticks := list(dict.fromkeys(map(show, order)))) > 1:
+            places = {tick: i for i, tick in enumerate(ticks)}
+            out[name] = ticks, [places[show(value)] for value in values]
+    return out
+
+
+def importance(rows: list[Row], metric: str) -> dict[str, float]:
+    """Each setting's share of the score's variance, in a forest of randomised trees."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    if not (axes := coordinates(rows)):
+        return {}
+    places = np.array([places for _, places in axes.values()]).T
+    forest = ExtraTreesRegressor(random_state=0).fit(places, [row.metrics[metric] for row in rows])
+    return dict(
+        sorted(zip(axes, forest.feature_importances_, strict=True), key=lambda pair: -pair[1])
+    )
+
+
+def lead(ledger: Ledger, winner: Row, rival: Row) -> tuple[float, float, float]:
+    """The winner's lead on the test set, and its 95% interval by a paired bootstrap over test rows."""
+    labels = ledger.store.read(winner.scores.inputs["labels"].name)["labels"]
+    ours, theirs = (
+        _scorer(ledger.objective, labels, ledger.store.read(row.scores.name)["scores"])
+        for row in (winner, rival)
+    )
+    rng, count = np.random.default_rng(0), len(labels)
+    draws = (rng.integers(count, size=count) for _ in range(RESAMPLES))
+    leads = [
+        ours(rows) - theirs(rows) for rows in draws if labels.ndim == 1 or (labels[rows] == 1).any()
+    ]
+    low, high = np.percentile(leads, [2.5, 97.5])
+    return ours(slice(None)) - theirs(slice(None)), low, high
+
+
+def _scorer(objective: str, labels: np.ndarray, scores: np.ndarray) -> Callable[[Any], float]:
+    if objective == "map":
+        return lambda rows: mean_average_precision(labels[rows], scores[rows])
+    return partial(_mean_of, scores.argmax(1) == labels if objective == "accuracy" else scores)
+
+
+def _mean_of(values: np.ndarray, rows: Any) -> float:
+    return float(np.nanmean(values[rows]))
+
+
+def training_seconds(rows: list[Row]) -> tuple[float, float]:
+    """As spent, and as they would be with a run of its own for each point."""
+    longest: dict[str, float] = defaultdict(float)
+    spent = [pair for row in rows for pair in (row.outcome or {})["spent"].items()]
+    for key, seconds in spent:
+        longest[key] = max(longest[key], seconds)
+    return sum(longest.values()), sum(seconds for _, seconds in spent)

@@ -1,0 +1,160 @@
+"""What the winner learnt, and the test rows that it does best and worst on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from rsmdist.data.dataset import Item
+from rsmdist.data.decoding import decode_image, decode_text
+from rsmdist.data.labels import label_matrix
+from rsmdist.errors import InputError
+from rsmdist.estimators.saved import SavedModel
+from rsmdist.features.counters import ImageCounter
+from rsmdist.features.descriptors import describe
+from rsmdist.features.visual import assign
+from rsmdist.metrics.embedding import embed
+from rsmdist.models.model import dense
+from rsmdist.records import section
+from rsmdist.report import plots
+from rsmdist.sweep.corpus import Corpus, load_corpus
+from rsmdist.sweep.ledger import Ledger
+from rsmdist.sweep.schema import Sweep
+
+UNITS, WORDS, EXAMPLES = 12, 10, 8
+EMBEDDED = 400  # test rows
+PATCHED, PATCH = 60, 32  # images that patches are cut from, and a patch's side
+
+
+def corpus_of(ledger: Ledger) -> Corpus | None:
+    """The sweep's data, if it is still there and unchanged."""
+    features = {"images": {"kind": "sift"}, "text": {"kind": "text"}, "counts": {}}[ledger.medium]
+    sweep = {
+        "name": ledger.name,
+        "data": ledger.data,
+        "features": features,
+        "objective": ledger.objective,
+    }
+    try:
+        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir, check=False)
+    except (InputError, OSError):
+        return None
+    return corpus if corpus.fingerprint == ledger.data_fingerprint else None
+
+
+def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
+    """The columns with the largest weights, for the strongest hidden units or for each class."""
+    record, steps = section("model", model.record), model.record["model.steps"]
+    weights = next(
+        (record[n] for n in ("1.0.weights", "1.weights", "0.word_weights") if n in record), None
+    )
+    if weights is None:
+        return {}
+    if steps == ["Weighting", "Linear"]:
+        chosen = dict(list(enumerate(model.classes))[: 2 * UNITS])
+    else:
+        chosen = {int(j): f"Unit {j}" for j in np.argsort(-np.linalg.norm(weights, axis=0))[:UNITS]}
+    if steps[0] == "Encoding":  # the first wing, at one row for each word
+        (_, width), levels = record["0.wings"][0], 1
+        if record["0.wings"][0][0].startswith("categorical"):
+            levels = record["1.0.wings"][0][1] // width
+        weights = weights[: width * levels : levels]
+    return {name: np.argsort(-weights[:, j])[:WORDS] for j, name in chosen.items()}
+
+
+def learnt(model: SavedModel, corpus: Corpus | None) -> dict[str, list[dict[str, str]]]:
+    """Each unit's words, as text or as patches."""
+    units = strongest_words(model)
+    if "features.0.centres" not in model.record:
+        names = model.record.get("features.1.vocabulary", ())
+        return {
+            unit: [{"text": names[i] if i < len(names) else f"column {i}"} for i in words]
+            for unit, words in units.items()
+        }
+    if corpus is None or model.record["features.0.centres"] is None:
+        return {}
+    counter = ImageCounter.from_state(section("features.0", model.record))
+    units = {unit: words % len(counter.centres) for unit, words in units.items()}
+    items = [corpus.dataset.items[row] for row in _spread(corpus.parts.train, PATCHED)]
+    patches = _patches(counter, items, [word for words in units.values() for word in words])
+    return {
+        unit: [{"image": plots.picture(patches[i])} for i in words if i in patches]
+        for unit, words in units.items()
+    }
+
+
+def _patches(counter: ImageCounter, items: list[Item], wanted: list[int]) -> dict[int, np.ndarray]:
+    """For each wanted word, the pixels around the descriptor that is nearest to its centre."""
+    best: dict[int, tuple[float, np.ndarray]] = {}
+    for item in items:
+        settings, data = counter.describing, item.read()
+        descriptors, positions = describe(
+            decode_image(data, settings.max_side, settings.colour), settings, counter.projection
+        )
+        words, pixels = (
+            assign(descriptors, counter.centres, torch.device("cpu")),
+            decode_image(data, settings.max_side, True),
+        )
+        for row in np.flatnonzero(np.isin(words, wanted)):
+            distance = float(
+                np.square(descriptors[row] - counter.centres[words[row]].astype(float)).sum()
+            )
+            if distance < best.get(words[row], (np.inf,))[0]:
+                left, top = (
+                    (positions[row] / 256 * pixels.shape[1::-1] - PATCH / 2).clip(0).astype(int)
+                )
+                best[words[row]] = distance, pixels[top : top + PATCH, left : left + PATCH].copy()
+    return {word: patch for word, (_, patch) in best.items()}
+
+
+def embedding(model: SavedModel, corpus: Corpus) -> str:
+    """Test rows' codes, each coloured by its rarest class."""
+    rows, dataset = _spread(corpus.parts.test, EMBEDDED), corpus.dataset
+    if model.medium == "counts":
+        codes = model.transform(
+            sp.hstack([dataset.counts[name][rows] for name in model.record["sources"]])
+        )
+    else:
+        items = [dataset.items[row] for row in rows]
+        codes = model.transform([item.read() for item in items], [item.caption for item in items])
+    present = label_matrix(dataset.labels[rows], len(dataset.classes)) == 1
+    order = np.argsort(present.sum(0))
+    names = [
+        dataset.classes[order[row.argmax()]] if row.any() else "no label"
+        for row in present[:, order]
+    ]
+    return plots.scatter(embed(dense(codes)), names)
+
+
+def examples(
+    model: SavedModel, corpus: Corpus, scores: np.ndarray
+) -> dict[str, list[dict[str, Any]]]:
+    """By a query's average precision, or by the lead of a row's own classes over the others."""
+    rows, dataset = corpus.parts.test, corpus.dataset
+    truth, merit = label_matrix(dataset.labels[rows], len(dataset.classes)), scores
+    if scores.ndim == 2:
+        own = np.where(truth == 1, scores, np.inf).min(1)
+        merit = own - np.where(truth == 0, scores, scores.min()).max(1)
+    order = [i for i in np.argsort(-merit) if np.isfinite(merit[i])]
+
+    def card(i: int) -> dict[str, Any]:
+        item = dataset.items[rows[i]]
+        out = {
+            "name": item.name,
+            "truth": [dataset.classes[c] for c in np.flatnonzero(truth[i] == 1)],
+        }
+        if scores.ndim == 2:
+            out["predicted"] = model.labels(scores[i : i + 1])[0] or ["no class"]
+        if model.medium == "images":
+            return out | {"image": plots.picture(decode_image(item.read(), 160, colour=True))}
+        return out | {"text": decode_text(item.read())[:240]}
+
+    return {
+        "Ranked best": [*map(card, order[:EXAMPLES])],
+        "Ranked worst": [*map(card, order[::-1][:EXAMPLES])],
+    }
+
+
+def _spread(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])

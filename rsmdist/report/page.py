@@ -1,0 +1,95 @@
+"""One self-contained page about a sweep."""
+
+from typing import Any
+
+import jinja2
+
+from rsmdist.errors import WorkError
+from rsmdist.report import comparison, insight, plots
+from rsmdist.sweep.export import final_scores, gather_model
+from rsmdist.sweep.leaderboard import leaderboard, protocol, show_score
+from rsmdist.sweep.ledger import Ledger
+from rsmdist.sweep.results import Row, label, ranked, show, varying
+from rsmdist.sweep.store import MissingError
+
+RIVALS = 3
+MOST_CONFUSED = 40  # classes in a confusion matrix
+
+
+def render(ledger: Ledger) -> str:
+    names = varying(ledger.rows) if ledger.rows else []
+    header, cells = leaderboard(ledger)
+    context = {"ledger": ledger, "protocol": protocol(ledger), "header": header, "cells": cells}
+    context["failures"] = [
+        (row.id, label(row, names), row.error) for row in ledger.rows if row.error
+    ]
+    groups = [
+        [row for row in group if row.status == "finished"]
+        for group in ranked(ledger.rows, ledger.metric)
+    ]
+    try:
+        if groups := [group for group in groups if group]:
+            context |= _comparison(ledger, groups, names) | _winner(ledger, groups[0][0], names)
+    except MissingError as error:
+        raise WorkError(
+            f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it."
+        ) from error
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
+    )
+    templates.filters |= {"score": lambda value: show_score(value, ledger.objective), "show": show}
+    return templates.get_template("page.html").render(context)
+
+
+def _comparison(ledger: Ledger, groups: list[list[Row]], names: list[str]) -> dict[str, Any]:
+    rows, metric = [row for group in groups for row in group], ledger.metric
+    scores, grids = [row.metrics[metric] for row in rows], comparison.best_by_size(rows, metric)
+    context: dict[str, Any] = {
+        "grids": grids,
+        "best": scores[0],
+        "span": (max(scores) - min(scores)) or 1,
+        "importance": comparison.importance(rows, metric),
+        "seconds": comparison.training_seconds(rows),
+    }
+    if any(len(grid.cells) > 1 for grid in grids):
+        context["by_epochs"] = plots.by_epochs(grids, metric)
+    if axes := comparison.coordinates(rows):
+        context["parallel"] = plots.parallel(axes, scores, metric)
+    if ledger.objective != "perplexity":
+        context["rivals"] = [
+            (label(rival, names), *comparison.lead(ledger, rows[0], rival))
+            for rival, *_ in groups[1 : 1 + RIVALS]
+        ]
+    if ledger.objective == "retrieval_map":
+        context["curves"] = plots.retrieval(
+            [(label(row, names), (row.outcome or {})["recall_curve"]) for row, *_ in groups[:6]]
+        )
+    return context
+
+
+def _winner(ledger: Ledger, row: Row, names: list[str]) -> dict[str, Any]:
+    stage, model, corpus = final_scores(row), gather_model(ledger, row), insight.corpus_of(ledger)
+    tested = ledger.store.read(stage.name)
+    context = {
+        "winner": row,
+        "title": label(row, names),
+        "learnt": insight.learnt(model, corpus),
+        "has_data": bool(corpus),
+    }
+    if "class_ap" in tested:
+        labels = ledger.store.read(stage.inputs["labels"].name)["labels"]
+        pairs = [
+            pair
+            for pair in zip(ledger.classes, tested["class_ap"], strict=True)
+            if pair[1] is not None
+        ]
+        context["class_ap"] = sorted(pairs, key=lambda pair: -pair[1])
+        if "confusion" in tested and len(ledger.classes) <= MOST_CONFUSED:
+            context["confusion"] = tested["confusion"].tolist()
+        else:
+            context["curves"] = plots.precision_recall(labels, tested["scores"], ledger.classes)
+    if corpus:
+        context["embedding"] = insight.embedding(model, corpus)
+        if "scores" in tested:
+            context["examples"] = insight.examples(model, corpus, tested["scores"])
+    return context
