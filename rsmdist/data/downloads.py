@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rsmdist.errors import InputError, WorkError
 
-_VOC = "http://host.robots.ox.ac.uk/pascal/VOC/voc2007"
+_VOC = "https://thor.robots.ox.ac.uk/pascal/VOC/voc2007"
 
 
 class Download(NamedTuple):

@@ -18,8 +18,12 @@ class Optimizer:
     ) -> None:
         self.parameters, self.settings = parameters, settings
         self.adam = settings.optimizer == "adam"
-        # An RSM's length multiplies its hidden bias, and Adam's steps would not allow for that.
-        self.bias_scale = 10 / max(bias_unit, 10) if self.adam else 1.0
+        # An RSM's length multiplies its hidden bias, so the bias needs smaller steps than the
+        # weights. The thesis' pre-training has them already: it leaves the length out.
+        if self.adam:
+            self.bias_scale = 10 / max(bias_unit, 10)
+        else:
+            self.bias_scale = 1 / max(bias_unit, 1) if isinstance(settings, Finetuning) else 1.0
         self.moments = {n: p.new_zeros(1 + self.adam, *p.shape) for n, p in parameters.items()}
         # What each moment would be after gradients of 1. On the device, so a graph can advance it.
         self.masses = parameters["bias"].new_zeros(2)

@@ -58,7 +58,7 @@ def _legend(axes: Any, names: list[str]) -> None:
 @_plot
 def by_epochs(axes: Any, grids: list[Grid], metric: str) -> None:
     names = []
-    for grid, column in [(grid, i) for grid in grids for i in range(len(grid.hidden))][:MOST_LINES]:
+    for grid, column in [(g, i) for g in grids for i in range(len(g.hidden))][:MOST_LINES]:
         points = [
             (epochs, row[column]) for epochs, row in grid.cells.items() if row[column] is not None
         ]

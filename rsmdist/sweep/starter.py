@@ -65,13 +65,11 @@ def _look_at(location: str) -> tuple[dict[str, Any], str]:
         raise InputError(f"{location} holds no files.")
     if any(f"train.{suffix}" in names for suffix in COUNT_SUFFIXES):
         return {"format": "counts"}, "counts"
-    if tables := [
-        name for name in names if name.endswith(table.TABLE_SUFFIXES) and "/" not in name
-    ]:
-        if len({name.split("/")[0] for name in names if "/" in name}) < 2:
-            raise InputError(
-                f"{location} has no folder for each class. If {some(tables)} holds the labels, give that file."
-            )
+    tables = [name for name in names if name.endswith(table.TABLE_SUFFIXES) and "/" not in name]
+    if tables and len({name.split("/")[0] for name in names if "/" in name}) < 2:
+        raise InputError(
+            f"{location} has no folder for each class. If {some(tables)} holds the labels, give that file."
+        )
     data = {"format": "folders"}
     tops = {file.parts[0] for file in list_files(location) if len(file.parts) > 2}
     for part in ("train", "test"):
