@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.integer import GROUP, MAX_WIDTH, dots, empty_panels, empty_rows
+from rsmdist.kernels.integer import GROUP, MAX_WIDTH, dots, empty_panels, empty_rows, four_dots, keep_nearer
 from rsmdist.kernels.simd import INTS, aligned_zeros, kernel
 from rsmdist.kernels.threads import spread
 
@@ -91,30 +91,23 @@ def _fill(rows: Array, points: Array) -> None:
 def _nearest(points: Array, packed: Array, norms: Array, out: Array, start: int, stop: int) -> None:
     """Each lane keeps its best panel. The shift by 128 moves all of a point's scores alike."""
     rows = empty_rows(ROWS, points.shape[1])
-    products, best, where = aligned_zeros(3 * ROWS * INTS).view(np.int32).reshape(3, ROWS, INTS)
+    best = aligned_zeros(2 * ROWS * INTS).view(np.int32).reshape(ROWS, 2, INTS)
     for top in range(start, stop, ROWS):
         count = min(ROWS, stop - top)
         _fill(rows, points[top : top + count])
-        best[:] = 2**31 - 1
-        for panel in range(len(packed)):
-            dots(rows, packed[panel], products, 0, INTS)
-            _keep_best(
-                products, norms[panel * INTS : (panel + 1) * INTS], panel * INTS, best, where
-            )
+        best[:, 0] = 2**31 - 1
+        for number, panel in enumerate(packed):
+            for i in range(0, count, 4):
+                a, b, c, d = four_dots(rows, i, panel)
+                keep_nearer(a, norms, number, best, i)
+                keep_nearer(b, norms, number, best, i + 1)
+                keep_nearer(c, norms, number, best, i + 2)
+                keep_nearer(d, norms, number, best, i + 3)
         for i in range(count):
             least = 2**63 - 1
-            for j in range(best.shape[1]):
-                least = min(least, (np.int64(best[i, j]) << 32) + where[i, j])
+            for j in range(best.shape[2]):
+                least = min(least, (np.int64(best[i, 0, j]) << 32) + best[i, 1, j] * INTS + j)
             out[top + i] = least & (2**32 - 1)
-
-
-@kernel
-def _keep_best(products: Array, norms: Array, first: int, best: Array, where: Array) -> None:
-    for i in range(len(best)):
-        for j in range(len(norms)):
-            score = np.int32(norms[j] - 2 * products[i, j])
-            where[i, j] = np.int32(first + j) if score < best[i, j] else where[i, j]
-            best[i, j] = min(score, best[i, j])
 
 
 @kernel

@@ -5,6 +5,7 @@ The signed side is packed into panels of INTS vectors, with GROUP neighbouring d
 
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import types
@@ -74,19 +75,46 @@ def empty_panels(count: int, width: int) -> Array:
     return aligned_zeros(panels * groups * INTS).view(SIGNED).reshape(panels, groups, INTS, GROUP)
 
 
+@numba.njit(inline="always")
+def four_dots(rows: Array, i: int, panel: Array) -> tuple[Any, Any, Any, Any]:
+    """The products of four rows from `i` with each vector of the panel, in registers."""
+    width = rows.shape[1]
+    a = b = c = d = _no_sums()
+    for group in range(len(panel)):
+        here, there = i * width + group * GROUP, group * GROUP * INTS
+        a = _add_products(a, rows, here, panel, there)
+        b = _add_products(b, rows, here + width, panel, there)
+        c = _add_products(c, rows, here + 2 * width, panel, there)
+        d = _add_products(d, rows, here + 3 * width, panel, there)
+    return a, b, c, d
+
+
 @kernel
 def dots(rows: Array, panel: Array, out: Array, corner: int, stride: int) -> None:
     """out[corner + i * stride + j] = rows[i] . vector j of the panel."""
-    width = rows.shape[1]
     for i in range(0, len(rows), 4):
-        a = b = c = d = _no_sums()
-        for group in range(len(panel)):
-            here, there = i * width + group * GROUP, group * GROUP * INTS
-            a = _add_products(a, rows, here, panel, there)
-            b = _add_products(b, rows, here + width, panel, there)
-            c = _add_products(c, rows, here + 2 * width, panel, there)
-            d = _add_products(d, rows, here + 3 * width, panel, there)
+        a, b, c, d = four_dots(rows, i, panel)
         store(out, corner + i * stride, a)
         store(out, corner + (i + 1) * stride, b)
         store(out, corner + (i + 2) * stride, c)
         store(out, corner + (i + 3) * stride, d)
+
+
+@intrinsic
+def keep_nearer(_typing: Any, products: Any, norms: Any, panel: Any, best: Any, row: Any) -> Any:
+    """Where norm - 2 * product is below best[row, 0], put it there, and `panel` in best[row, 1]."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        def vector_at(kind: Any, array: Any, index: Any, stride: int) -> Any:
+            offset = builder.mul(index, index.type(stride))
+            return pointer(context, builder, kind, array, offset, args[0].type)
+
+        scores = builder.load(vector_at(norms, args[1], args[2], INTS), align=4)
+        scores = builder.sub(scores, builder.add(args[0], args[0]))
+        place = vector_at(best, args[3], args[4], 2 * INTS)
+        nearer = builder.icmp_signed("<", scores, builder.load(place, align=4))
+        for k, new in enumerate((scores, splat(builder, builder.trunc(args[2], I32), INTS))):
+            slot = builder.gep(place, [I32(k)])
+            builder.store(builder.select(nearer, new, builder.load(slot, align=4)), slot, align=4)
+
+    return types.void(IntSums, norms, types.intp, best, types.intp), emit
