@@ -1,6 +1,7 @@
 """How much of the cluster there is, and what a worker may use of it."""
 
 import math
+import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -86,7 +87,8 @@ def my_device() -> "torch.device":
 
 
 def whereabouts() -> dict:
-    return {"node": ray.util.get_node_ip_address(), "gpus": [str(gpu) for gpu in ray.get_gpu_ids()]}
+    gpus = [str(gpu) for gpu in ray.get_gpu_ids()]
+    return {"node": ray.util.get_node_ip_address(), "process": os.getpid(), "gpus": gpus}
 
 
 class IdleCores:

@@ -7,7 +7,15 @@ import torch
 from torch import Tensor
 
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.integer import GROUP, MAX_WIDTH, dots, empty_panels, empty_rows, four_dots, keep_nearer
+from rsmdist.kernels.integer import (
+    GROUP,
+    MAX_WIDTH,
+    dots,
+    empty_panels,
+    empty_rows,
+    four_dots,
+    keep_nearer,
+)
 from rsmdist.kernels.simd import INTS, aligned_zeros, kernel
 from rsmdist.kernels.threads import spread
 
