@@ -1,0 +1,21 @@
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+GROUPS = ("training", "features", "sweeps", "grid", "scaling", "shapes")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Needs RSMDIST_DATA.")
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)} and gpu")
+    parser.add_argument("--voc", type=Path, default="~/rsmdist-data/VOCdevkit/VOC2007")
+    options = parser.parse_args()
+    if "RSMDIST_DATA" not in os.environ or set(options.groups) - {*GROUPS, "gpu"}:
+        parser.error("set RSMDIST_DATA to the folder of counts, and name only known groups")
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the peers down
+        os.environ.pop(name, None)
+    print(
+        "| Work | rsmdist | Against | Ratio | Target |\n| --- | --- | --- | --- | --- |", flush=True
+    )
+    for group in options.groups or GROUPS:
+        import_module(f"benchmarks.{group}").main(options.voc.expanduser())

@@ -1,0 +1,98 @@
+"""Epochs, and the time to the thesis' scores, on one core."""
+
+import time
+
+import numpy as np
+
+from benchmarks.measure import apart, best_of, compare
+
+TARGETS = {"retrieval": 6, "documents": 6, "images": 3.5}
+# The counts, the thesis' score and epochs, the target, and settings that were fixed on validation.
+RACES = {
+    "documents": ("20news-infogain2000", 0.803, 1000, 100, {}),
+    "images": ("voc2007-sift2048", 0.3365, 250, 40, {}),
+}
+
+
+def train_ours(counts, hidden, epochs, batch_size, learning_rate, device="cpu"):
+    import rsmdist
+
+    settings = {"batch_size": batch_size, "learning_rate": learning_rate, "device": device}
+    rsmdist.RSM(hidden, epochs=epochs, recipe="thesis", **settings).fit(counts)
+
+
+def their_epoch(trainer, workload):
+    from benchmarks import yardstick
+
+    return yardstick.seconds_per_epoch(getattr(yardstick, trainer), workload, epochs=1)
+
+
+def our_epoch(workload):
+    """Also the five dense products of a step, as a share of NumPy's float32 peak on this core."""
+    from benchmarks import yardstick
+
+    seconds, square = (
+        yardstick.seconds_per_epoch(train_ours, workload, 5),
+        np.ones((2048, 2048), np.float32),
+    )
+    peak = 2 * 2048**3 / best_of(3, np.matmul, square, square)
+    name, hidden, *_ = yardstick.WORKLOADS[workload]
+    rate = 10 * np.prod(yardstick.load_counts(name).shape) * hidden / seconds
+    return seconds, f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+
+
+def to_score(name, wanted, settings):
+    import rsmdist
+    from benchmarks.yardstick import DATA, load_counts
+
+    train, test = (
+        (load_counts(name, part), np.load(DATA / name / f"{part}_labels.npy"))
+        for part in ("train", "test")
+    )
+    rsmdist.RSMClassifier(**settings | {"epochs": 1, "finetune_epochs": 1}).fit(
+        train[0][:300], train[1][:300]
+    )
+    start = time.perf_counter()
+    model = rsmdist.RSMClassifier(**settings).fit(*train)
+    seconds, score = time.perf_counter() - start, model.score(*test)
+    return seconds, f"scores {100 * score:.2f}" + ("" if score >= wanted else ", which is too low")
+
+
+def rbm_epoch(ours):
+    from sklearn.neural_network import BernoulliRBM
+
+    import rsmdist
+
+    rows = np.random.default_rng(0).random((8192, 1024), np.float32) ** 4
+
+    def fit(epochs):
+        rbm = (
+            rsmdist.RBM(512, epochs=epochs, recipe="thesis")
+            if ours
+            else BernoulliRBM(512, n_iter=epochs, batch_size=128)
+        )
+        rbm.fit(rows)
+
+    return (best_of(3, fit, 4) - best_of(3, fit, 1)) / 3
+
+
+def main(_voc):
+    for workload, target in TARGETS.items():
+        peers = {
+            name: apart(their_epoch, f"train_{name.lower()}", workload)
+            for name in ("NumPy", "Torch")
+        }
+        compare(f"RSM epoch, `{workload}`", apart(our_epoch, workload), peers, target)
+        if workload in RACES:
+            name, wanted, epochs, target, settings = RACES[workload]
+            peer = min(peers.values())
+            peers = {f"{epochs:,} times that epoch:": peer._replace(seconds=epochs * peer.seconds)}
+            compare(
+                f"Counts to {100 * wanted:g}",
+                apart(to_score, name, wanted, settings),
+                peers,
+                target,
+            )
+    compare(
+        "Bernoulli RBM epoch", apart(rbm_epoch, True), {"scikit-learn": apart(rbm_epoch, False)}, 2
+    )
