@@ -35,7 +35,9 @@ def test_the_shipped_files_meet_the_json_schema():
     for path in (ROOT / "sweeps").rglob("*.yaml"):
         jsonschema.validate(YAML(typ="safe").load(path), schema)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"name": "x", "data": {"format": "demo"}, "model": {"hiden": 3}}, schema)
+        jsonschema.validate(
+            {"name": "x", "data": {"format": "demo"}, "model": {"hiden": 3}}, schema
+        )
 
 
 def test_the_sweep_files_in_the_manual_load(tmp_path):
@@ -48,8 +50,12 @@ def test_the_examples_run(tmp_path):
     write_table(tmp_path / "tickets.csv", tickets())
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     runs = [["sh", "-ec", code] for code in examples("own-data.md", "sh")]
-    for arguments in runs + [[sys.executable, "-c", code] for code in examples("python.md", "python")]:
-        done = subprocess.run(arguments, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True)
+    for arguments in runs + [
+        [sys.executable, "-c", code] for code in examples("python.md", "python")
+    ]:
+        done = subprocess.run(
+            arguments, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True
+        )
         assert done.returncode == 0 and done.stdout, done.stderr
 
 

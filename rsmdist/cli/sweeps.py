@@ -97,7 +97,6 @@ def ui(
     """Open MLflow on the sorted leaderboard."""
     import webbrowser
 
-    from rsmdist.errors import redact
     from rsmdist.sweep.ledger import Ledger, latest_sweep
     from rsmdist.tracking import client, dashboard
 
@@ -106,7 +105,7 @@ def ui(
         url,
         server,
     ):
-        print(redact(url), flush=True)
+        print(url, flush=True)
         if browser:
             webbrowser.open(url)
         if server:

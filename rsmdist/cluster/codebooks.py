@@ -7,7 +7,7 @@ import ray
 from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabouts
 from rsmdist.cluster.tasks import RETRIES, as_completed
 from rsmdist.features.settings import Clustering
-from rsmdist.sweep.extraction import gather_sample
+from rsmdist.sweep.extraction import gather_sample, part_for
 from rsmdist.sweep.stages import Stage
 from rsmdist.sweep.store import Store
 from rsmdist.sweep.tables import Place
@@ -25,7 +25,10 @@ class KMeansActor:
         settings = Clustering(**codebook.settings["clustering"])
         with own_threads(1):
             trainer = KMeans(
-                gather_sample(store, places), settings, codebook.settings["seed"], my_device()
+                part_for(codebook, gather_sample(store, places)),
+                settings,
+                codebook.settings["seed"],
+                my_device(),
             )
             (resumable := Resumable(store, codebook.name, trainer, IdleCores())).finish(
                 trainer.epochs

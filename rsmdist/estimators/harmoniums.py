@@ -85,8 +85,11 @@ class _Harmonium(Coder, Pretrained):
             recipe_named(self.recipe, counts.shape[0]),
             self._units(counts.shape[1]),
         )
-        scaling = self.scaling or ("raw" if self._signed() else recipe.scaling)
-        encoding, chosen = Encoding(wings, scaling, self.length), self._first_layer(recipe, units)
+        scaling = self.scaling or ("raw" if self._signed() else recipe.whole_scaling)
+        encoding, chosen = (
+            Encoding.learn(wings, scaling, self.length, counts),
+            self._first_layer(recipe, units),
+        )
         rows = to_rows(encoding.apply(counts), device_named(self.device))
         trainer = train(
             Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state)), chosen.epochs

@@ -45,9 +45,11 @@ class _Stacked(Coder, Pretrained):
         model, counts = self._fitted(X)
         return dense(model.codes(counts))
 
-    def _encoding(self, recipe: Recipe, width: int) -> Encoding:
-        wings = [("replicated-softmax", size) for size in split_columns(self.wing_sizes, width)]
-        return Encoding(wings, self.scaling or recipe.scaling, self.length)
+    def _encoding(self, recipe: Recipe, counts: Matrix) -> Encoding:
+        wings = [
+            ("replicated-softmax", size) for size in split_columns(self.wing_sizes, counts.shape[1])
+        ]
+        return Encoding.learn(wings, self.scaling or recipe.scaling, self.length, counts)
 
     def _pretrain(
         self, recipe: Recipe, encoding: Encoding, rows: Rows, seed: int
@@ -104,7 +106,7 @@ class RSMClassifier(ClassifierMixin, _Stacked):
             more = check_array(unlabelled, "csr", dtype=np.float32, ensure_non_negative=True)
             seen = sp.vstack([sp.csr_array(own), sp.csr_array(more)], format="csr")
         recipe = recipe_named(self.recipe, seen.shape[0], own.shape[0])
-        encoding = self._encoding(recipe, counts.shape[1])
+        encoding = self._encoding(recipe, seen)
         rows = to_rows(encoding.apply(own), device)
         stack = self._pretrain(
             recipe, encoding, rows if seen is own else to_rows(encoding.apply(seen), device), seed
@@ -116,7 +118,8 @@ class RSMClassifier(ClassifierMixin, _Stacked):
             return objective(labels[held], network.outputs(judged))
 
         settings = self._finetuning(
-            recipe.finetuning(labels.ndim == 2), output_epochs=self.output_epochs
+            recipe.finetuning(labels.ndim == 2).given(encoding.shrinkage),
+            output_epochs=self.output_epochs,
         )
         layers = [model.layer for model in stack]
         tuner = Finetuner(
@@ -194,7 +197,7 @@ class Autoencoder(_Stacked):
     def fit(self, X: Any, y: Any = None) -> Self:
         counts = check_counts(self, X, fitting=True)
         recipe, seed = recipe_named(self.recipe, counts.shape[0]), seed_from(self.random_state)
-        encoding = self._encoding(recipe, counts.shape[1])
+        encoding = self._encoding(recipe, counts)
         rows = to_rows(encoding.apply(counts), device_named(self.device))
         settings = self._finetuning(recipe.unrolling(self.binary), code_noise=self.code_noise)
         unrolled = train(

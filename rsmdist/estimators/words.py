@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +19,12 @@ from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_
 from rsmdist.features.descriptors import describe, subsample
 from rsmdist.features.kmeans import KMeans
 from rsmdist.features.settings import (
+    COLOUR,
     DISTANCE_BINS,
+    SHAPE,
     cell_count,
     clustering_for,
+    colour_words,
     describing_for,
     tokenizing_for,
 )
@@ -110,7 +114,7 @@ class _FromRaw(TransformerMixin, BaseEstimator):
 class VisualWords(_FromRaw):
     """From images (paths, bytes, Pillow images or pixel arrays) to sparse counts.
 
-    The columns are a wing for each of `cells`, then the distance counts; see `wing_sizes_`.
+    The columns are a wing for each of `cells`, then colours, then distances; see `wing_sizes_`.
     """
 
     words: int = 2048
@@ -135,9 +139,8 @@ class VisualWords(_FromRaw):
         images, seed = self._checked(X), seed_from(self.random_state)
         if self.distances and self.kind == "pca-sift" or self.colour and self.kind != "dense-sift":
             raise InputError("distances needs sift or dense-sift, and colour needs dense-sift.")
-        self.wing_sizes_ = (self.words,) * cell_count(self.cells) + (
-            DISTANCE_BINS,
-        ) * self.distances
+        others = (colour_words(self.words),) * bool(self.colour) + (DISTANCE_BINS,) * self.distances
+        self.wing_sizes_ = (self.words,) * cell_count(self.cells) + others
         settings = chosen_from(describing_for(self.kind, self.recipe), self.get_params())
         order, projection = (
             np.random.default_rng(stream(seed, "images")).permutation(len(images)),
@@ -162,20 +165,21 @@ class VisualWords(_FromRaw):
                 break
         if not any(len(part) for part in found):
             raise InputError("The images have no keypoints. Are they blank?")
-        codebook = Codebook(
-            self.words,
-            sample=self.sample,
-            recipe=self.recipe,
-            device=self.device,
-            random_state=seed,
+        sample = np.concatenate(found)
+        learner = partial(
+            Codebook, sample=self.sample, recipe=self.recipe, device=self.device, random_state=seed
         )
-        self.codebook_ = codebook.fit(np.concatenate(found))
-        self.counter_ = ImageCounter(settings, codebook.centres_, projection)
+        self.codebook_ = learner(self.words).fit(sample[:, slice(*SHAPE)])
+        self.counter_ = ImageCounter(settings, self.codebook_.centres_, projection)
+        if self.colour:
+            self.counter_.colours = (
+                learner(colour_words(self.words)).fit(sample[:, slice(*COLOUR)]).centres_
+            )
         return self
 
     def transform(self, X: Any) -> sp.csr_array:
         check_is_fitted(self)
-        sources = [self.cells] + ["distances"] * self.distances
+        sources = [self.cells] + ["colour"] * bool(self.colour) + ["distances"] * self.distances
         return sp.hstack(
             self.counter_.counts(self._checked(X), sources, device_named(self.device)), format="csr"
         )

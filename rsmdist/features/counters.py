@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 import torch
 
 from rsmdist.data.decoding import load_image
-from rsmdist.features.settings import Describing, Tokenizing
+from rsmdist.features.settings import COLOUR, Describing, Tokenizing
 from rsmdist.kernels.threads import own_threads
 from rsmdist.records import Record
 
@@ -37,44 +37,42 @@ class ImageCounter:
     describing: Describing
     centres: np.ndarray
     projection: np.ndarray | None = None
+    colours: np.ndarray | None = None  # the centres of the colour codebook
 
     def counts(
         self, images: Iterable[Any], sources: Sequence[str], device: torch.device
     ) -> list[sp.csr_array]:
-        """A matrix for each source, which is `distances` or a layout of cells."""
+        """A matrix for each source, which is `distances`, `colour` or a layout of cells."""
         from rsmdist.features.descriptors import describe
         from rsmdist.features.visual import assign, distance_counts, word_counts
 
         def count(image: Any) -> list[sp.csr_array]:
             pixels = load_image(image, self.describing.max_side, self.describing.colour)
             descriptors, positions = describe(pixels, self.describing, self.projection)
-            words = (
-                assign(descriptors, self.centres, device)
-                if set(sources) != {"distances"}
-                else positions
-            )
-            rows = [
-                distance_counts(descriptors, device)
-                if source == "distances"
-                else word_counts(words, positions, len(self.centres), source)
-                for source in sources
-            ]
-            return [sp.csr_array(row[None].astype(np.float32)) for row in rows]
+
+            def row(source: str) -> np.ndarray:
+                if source == "distances":
+                    return distance_counts(descriptors, device)
+                if source == "colour" and self.colours is not None:
+                    words = assign(descriptors[:, slice(*COLOUR)], self.colours, device)
+                    return word_counts(words, positions, len(self.colours), "1x1")
+                words = assign(descriptors[:, : self.centres.shape[1]], self.centres, device)
+                return word_counts(words, positions, len(self.centres), source)
+
+            return [sp.csr_array(row(source)[None].astype(np.float32)) for source in sources]
 
         return [
             sp.vstack(rows, format="csr") for rows in zip(*map_images(count, images), strict=True)
         ]
 
-    def state(self) -> Record:
-        return {
-            "describing": asdict(self.describing),
-            "centres": self.centres,
-            "projection": self.projection,
-        }
-
     @classmethod
     def from_state(cls, state: Record) -> Self:
-        return cls(Describing(**state["describing"]), state["centres"], state["projection"])
+        return cls(
+            Describing(**state["describing"]),
+            state["centres"],
+            state["projection"],
+            state.get("colours"),
+        )
 
 
 @dataclass
@@ -88,9 +86,6 @@ class TextCounter:
         index = {term: i for i, term in enumerate(self.vocabulary)}
         blocks = (count_terms(block, self.tokenizing) for block in in_blocks(documents, 64 * BLOCK))
         return sp.vstack([in_vocabulary(terms, index) for terms in blocks], format="csr")
-
-    def state(self) -> Record:
-        return {"tokenizing": asdict(self.tokenizing), "vocabulary": self.vocabulary}
 
     @classmethod
     def from_state(cls, state: Record) -> Self:

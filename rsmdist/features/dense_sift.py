@@ -14,7 +14,6 @@ from rsmdist.kernels.simd import kernel
 
 CELL = 4  # pixels; each scale resizes the image to make its cells this wide
 FLAT = 12.0  # a patch whose cells hold less gradient than this is noise, and becomes all zeros
-COLOUR_WEIGHT = 1.0
 _TRIANGLE = (1 - np.abs(np.arange(1 - CELL, CELL, dtype=np.float32)) / CELL) / CELL
 _BELL = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)  # SIFT's Gaussian window, at the cells' centres
 _WINDOW = np.outer(_BELL, _BELL).repeat(8).astype(np.float32)
@@ -100,12 +99,12 @@ def _gather(
 
 @kernel
 def _gather_colour(means: np.ndarray, tops: np.ndarray, lefts: np.ndarray, out: np.ndarray) -> None:
-    opponents, weight = np.empty((*means.shape[:2], 2), np.uint8), np.float32(COLOUR_WEIGHT)
+    opponents = np.empty((*means.shape[:2], 2), np.uint8)
     for y in range(len(means)):
         for x in range(means.shape[1]):
             red, green, blue = means[y, x, 0], means[y, x, 1], means[y, x, 2]
-            opponents[y, x, 0] = min(max(128.5 + weight * (red - green), 0), 255)
-            opponents[y, x, 1] = min(max(128.5 + weight * ((red + green) / 2 - blue), 0), 255)
+            opponents[y, x, 0] = min(max(128.5 + red - green, 0), 255)
+            opponents[y, x, 1] = min(max(128.5 + (red + green) / 2 - blue, 0), 255)
     for i, top in enumerate(tops):
         for j, left in enumerate(lefts):
             for cell in range(16):

@@ -40,6 +40,13 @@ def scale_counts(counts: sp.csr_array, scaling: str, length: int | None = None) 
     )
 
 
+def unit_roots(counts: sp.csr_array) -> sp.csr_array:
+    """The square roots of each row's word frequencies, which have unit length (Hellinger's map)."""
+    return with_values(
+        counts, np.sqrt(counts.data / np.repeat(counts.sum(1), np.diff(counts.indptr)))
+    )
+
+
 def rescale(counts: sp.csr_array, lengths: np.ndarray) -> sp.csr_array:
     """Whole counts in the same proportions that sum to `lengths`. An empty row stays empty."""
     values = np.empty(counts.nnz, np.float32)
@@ -64,10 +71,10 @@ class Weighting:
         return cls(scheme, (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32))
 
     def apply(self, counts: sp.csr_array) -> sp.csr_array:
+        if self.scheme == "hellinger":
+            return unit_roots(counts)
         values = counts.data
         if self.scheme == "tf-idf":
             values = np.where(values < 1, values, 1 + np.log(values)) * self.idf[counts.indices]
-        elif self.scheme == "hellinger":
-            values = np.sqrt(values)
         norms = np.sqrt(with_values(counts, values**2).sum(1))
         return with_values(counts, values / np.repeat(norms, np.diff(counts.indptr)))

@@ -8,6 +8,7 @@ from rsmdist.errors import InputError
 IMAGE_KINDS = ("sift", "dense-sift", "pca-sift")
 DISTANCE_RANGE, DISTANCE_BINS = (0.7, 1.3), 1000  # section 3.6
 MAX_CELLS = 64
+SHAPE, COLOUR = (0, 128), (128, 160)  # the columns of a dense descriptor with colour
 
 
 @dataclass(frozen=True)
@@ -96,3 +97,8 @@ def default_words(kind: str, recipe: str, rows: int) -> int:
         return 2000 if recipe == "thesis" else 5000 if rows < 2000 else 20_000
     most = 4096 if kind == "dense-sift" and recipe != "thesis" else 2048
     return min(most, max(32, 1 << (rows * most // 2048).bit_length()))
+
+
+def colour_words(words: int) -> int:
+    """Colours get a codebook of their own: in one with the shapes, they cost 3 points of mAP."""
+    return max(1, words // 4)

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import torch
 
 from rsmdist.features.scaling import rescale
-from rsmdist.features.settings import DISTANCE_BINS, DISTANCE_RANGE, parse_cells
+from rsmdist.features.settings import DISTANCE_BINS, DISTANCE_RANGE, SHAPE, parse_cells
 from rsmdist.kernels.distances import distance_histogram, nearest
 from rsmdist.kernels.threads import own_threads
 
@@ -39,7 +39,8 @@ def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str)
 
 def distance_counts(descriptors: np.ndarray, device: torch.device) -> np.ndarray:
     """The all-to-all distances (section 3.6), scaled down to the number of descriptors."""
-    paired = descriptors[descriptors.any(1)]
+    shapes = descriptors[:, slice(*SHAPE)]
+    paired = shapes[shapes.any(1)]
     paired = paired[:: max(1, -(-len(paired) // MAX_PAIRED))]
     if len(paired) < 2:
         return np.zeros(DISTANCE_BINS, np.int64)

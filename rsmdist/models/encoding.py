@@ -1,14 +1,20 @@
 """From raw counts to the values of a harmonium's visible units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from rsmdist.features.scaling import as_counts, scale_counts, with_values
+from rsmdist.errors import InputError
+from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
 from rsmdist.kernels.rows import Matrix
-from rsmdist.models.kinds import parse_units
+from rsmdist.models.kinds import WITH_LENGTH, parse_units
+
+MOST_WORDS = 500  # in a mean Hellinger row; with more, hidden units saturate and classify worse
+SAMPLE_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,33 @@ class Encoding:
     wings: Sequence[tuple[str, int]]  # each one's units, and its columns of raw counts
     scaling: str = "raw"
     length: int | None = None
+    norms: Sequence[float] = ()  # `hellinger` gives each wing of each row this Euclidean norm
+    shrinkage: float = 1.0  # by how much the norms were lowered to keep to MOST_WORDS
+
+    @classmethod
+    def learn(
+        cls, wings: Sequence[tuple[str, int]], scaling: str, length: int | None, counts: Matrix
+    ) -> Self:
+        """A row of the median length keeps the square roots of its counts, unless they are too many."""
+        plain = cls(tuple(wings), scaling, length)
+        if scaling != "hellinger":
+            return plain
+        if any(name not in WITH_LENGTH for name, _ in wings):
+            raise InputError(f"scaling: hellinger needs {' or '.join(WITH_LENGTH)} units. Use log.")
+        parts = [
+            as_counts(part) for part in plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS])
+        ]
+        norms = [
+            float(np.median(sums[sums > 0])) ** 0.5 if (sums := part.sum(1)).any() else 1.0
+            for part in parts
+        ]
+        words = sum(
+            norm * float(unit_roots(part).sum(1).mean())
+            for norm, part in zip(norms, parts, strict=True)
+        )
+        shrinkage = max(1.0, words / MOST_WORDS)
+        divisor = words / length if length and words else shrinkage
+        return replace(plain, norms=tuple(norm / divisor for norm in norms), shrinkage=shrinkage)
 
     @property
     def visible(self) -> list[tuple[str, int]]:
@@ -23,14 +56,21 @@ class Encoding:
         return [(name, width * _columns_each(name)) for name, width in self.wings]
 
     def apply(self, counts: Matrix) -> Matrix:
-        if len(self.wings) == 1:
-            return self._wing(self.wings[0][0], counts)
-        stops = np.cumsum([width for _, width in self.wings])
-        parts = [
-            sp.csr_array(self._wing(name, counts[:, stop - width : stop]))
-            for (name, width), stop in zip(self.wings, stops, strict=True)
-        ]
-        return sp.hstack(parts, format="csr")
+        parts = self._split(counts)
+        if self.norms:
+            parts = [
+                norm * unit_roots(as_counts(part))
+                for norm, part in zip(self.norms, parts, strict=True)
+            ]
+        else:
+            parts = [
+                self._wing(name, part) for (name, _), part in zip(self.wings, parts, strict=True)
+            ]
+        return sp.hstack([*map(sp.csr_array, parts)], format="csr") if len(parts) > 1 else parts[0]
+
+    def _split(self, counts: Matrix) -> list[Matrix]:
+        edges = np.cumsum([0, *(width for _, width in self.wings)])
+        return [counts[:, a:b] for a, b in pairwise(edges)] if len(self.wings) > 1 else [counts]
 
     def _wing(self, name: str, matrix: Matrix) -> Matrix:
         family, levels = parse_units(name)

@@ -13,6 +13,7 @@ VISIBLE_UNITS = (
     "categorical",
     *HIDDEN_UNITS,
 )
+WITH_LENGTH = ("replicated-softmax", "constrained-poisson")
 DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
 
 

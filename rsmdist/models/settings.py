@@ -10,7 +10,8 @@ from rsmdist.errors import InputError
 
 Optimizer = Literal["adam", "momentum"]
 RECIPES = ("fast", "thesis")
-SCALINGS = ("raw", "log", "sqrt")
+SCALINGS = ("raw", "log", "sqrt", "hellinger")
+MOST_BOOSTED = 2.5e-3  # a learning rate
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,15 @@ class Finetuning:
     """The output layer's own training, then backpropagation through all layers."""
 
     epochs: int
-    learning_rate: float | None  # None: `rate_by_length` over the length of the rows
+    learning_rate: float | None  # None: `rate_by_length` over a power of the rows' length
     output_epochs: int
     output_learning_rate: float
     optimizer: Optimizer
     centred: bool
     cosine_decay: bool
     rate_by_length: float = 0.0
+    length_power: float = 1.0
+    boost: float = 1.0
     input_dropout: float = 0.0
     hidden_dropout: float = 0.0
     label_smoothing: float = 0.0
@@ -70,15 +73,21 @@ class Finetuning:
     batch_size: int = 128
     momentum: float = 0.9
 
+    def given(self, shrinkage: float) -> "Finetuning":
+        """Rows that were scaled down hold less noise than their length says, and bear larger steps."""
+        return replace(self, boost=shrinkage)
+
     def rate(self, mean_length: float) -> float:
         if self.learning_rate is not None:
             return self.learning_rate
-        return _round(self.rate_by_length / max(mean_length, 30))
+        usual = self.rate_by_length / max(mean_length, 30) ** self.length_power
+        return _round(min(usual * self.boost, max(usual, MOST_BOOSTED)))
 
 
 @dataclass(frozen=True)
 class Recipe:
-    scaling: str
+    scaling: str  # for codes and classes
+    whole_scaling: str  # where counts must stay whole: for samples, and for units without a length
     first: Pretraining  # the layer on the counts
     upper: Pretraining  # Bernoulli RBMs
     softmax: Finetuning
@@ -114,10 +123,9 @@ def _fast(rows: int, labelled: int) -> Recipe:
         length_in_bias_step=True,
         weight_decay=2e-4,
     )
-    sigmoid = Finetuning(
+    shared = Finetuning(
         epochs=epochs(9, labelled, 0.4),
         learning_rate=None,
-        rate_by_length=0.14,
         output_epochs=epochs(9, labelled, 0.6),
         output_learning_rate=1e-2,
         optimizer="adam",
@@ -128,15 +136,16 @@ def _fast(rows: int, labelled: int) -> Recipe:
         label_smoothing=0.1,
     )
     return Recipe(
-        scaling="log",
+        scaling="hellinger",
+        whole_scaling="log",
         first=first,
         upper=replace(first, epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
         softmax=replace(
-            sigmoid, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3
+            shared, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3
         ),
-        sigmoid=sigmoid,
+        sigmoid=replace(shared, rate_by_length=1.6, length_power=1.5, hidden_dropout=0.3),
         unrolled=replace(
-            sigmoid, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07
+            shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07
         ),
     )
 
@@ -162,6 +171,7 @@ def _thesis() -> Recipe:
     )
     return Recipe(
         scaling="raw",
+        whole_scaling="raw",
         first=first,
         upper=replace(first, epochs=100, learning_rate=0.1),
         softmax=softmax,

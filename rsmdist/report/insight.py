@@ -93,7 +93,11 @@ def _patches(counter: ImageCounter, items: list[Item], wanted: list[int]) -> dic
             decode_image(data, settings.max_side, settings.colour), settings, counter.projection
         )
         words, pixels = (
-            assign(descriptors, counter.centres, torch.device("cpu")),
+            assign(
+                descriptors := descriptors[:, : counter.centres.shape[1]],
+                counter.centres,
+                torch.device("cpu"),
+            ),
             decode_image(data, settings.max_side, True),
         )
         for row in np.flatnonzero(np.isin(words, wanted)):

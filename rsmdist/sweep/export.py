@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.estimators.saved import SavedModel
-from rsmdist.features.settings import Tokenizing
+from rsmdist.features.settings import COLOUR, Tokenizing
 from rsmdist.records import Record, prefixed, section
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.results import Row
@@ -91,8 +91,13 @@ def _features(store: Store, tables: list[Stage]) -> Record:
             "features.0.describing": descriptors.settings,
             "features.0.projection": projection and store.read(projection.name)["projection"],
         }
-        record["features.0.centres"] = (
-            store.read(codebook.name)["centres"] if codebook else record.get("features.0.centres")
+        record.setdefault("features.0.centres", None)
+        colour = codebook and codebook.settings.get("columns") == list(COLOUR)
+        if codebook:
+            record["features.0.colours" if colour else "features.0.centres"] = store.read(
+                codebook.name
+            )["centres"]
+        record["sources"].append(
+            [0, "colour" if colour else table.settings.get("cells", "distances")]
         )
-        record["sources"].append([0, table.settings.get("cells", "distances")])
     return record

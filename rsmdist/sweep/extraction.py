@@ -123,6 +123,11 @@ def sample(
     )
 
 
+def part_for(codebook: Stage, descriptors: np.ndarray) -> np.ndarray:
+    """The columns that a codebook is for: shapes, or colours."""
+    return descriptors[:, slice(*codebook.settings.get("columns", [None]))]
+
+
 def gather_sample(store: Store, places: Sequence[Place]) -> np.ndarray:
     found: dict[int, np.ndarray] = {}
     for shard, rows, positions in visit(store, places):
@@ -144,7 +149,10 @@ def count_images(
     }
     rows: list[list[np.ndarray]] = [[] for _ in tables]
     for descriptors, positions in _described(store, source_of(tables[0]), inputs):
-        words = {book: assign(descriptors, centres, device) for book, centres in codebooks.items()}
+        words = {
+            book: assign(part_for(book, descriptors), centres, device)
+            for book, centres in codebooks.items()
+        }
         for table, out in zip(tables, rows, strict=True):
             if book := table.inputs.get("codebook"):
                 out.append(

@@ -90,7 +90,7 @@ class Fitter:
             return self._score(network.outputs(self.shop.rows(self.inputs["judge"], encoding)))
 
         settings, rows = (
-            Finetuning(**self.settings["finetuning"]),
+            Finetuning(**self.settings["finetuning"]).given(encoding.shrinkage),
             self.shop.rows(self.inputs["train"], encoding),
         )
         tuner = Finetuner(

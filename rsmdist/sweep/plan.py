@@ -84,14 +84,22 @@ def _space(sweep: Sweep, block: Block) -> Space:
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
-    epochs = recipe_for(sweep, corpus).first.epochs
-    blocks: list[dict[str, Any]] = [
-        {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
-    ]
-    if corpus.objective in CLASSIFYING:
-        blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
+    epochs = (recipe := recipe_for(sweep, corpus).first).epochs
+    first: dict[str, Any] = {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
+    blocks = [first]
+    if corpus.objective not in CLASSIFYING:
+        first["hidden"] = [32, 128]
+    elif sweep.features.kind == ["dense-sift"]:  # only some collections have a layout to learn
+        first |= {
+            "epochs": [0, math.ceil(epochs / 2)],
+            "hidden": min(512, recipe.hidden),
+            "cells": ["1x1", "3x1"],
+        }
+        blocks.append({"kind": "svm", "cells": ["1x1", "3x1"], "c": [1, 3]})
+        for block in blocks if not sweep.features.colour else ():
+            block["features"] = {"colour": True}
     else:
-        blocks[0]["hidden"] = [32, 128]
+        blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
     return [Block.model_validate(block) for block in blocks]
 
 

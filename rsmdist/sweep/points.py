@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from rsmdist.errors import InputError
-from rsmdist.models.kinds import HARMONIUMS
+from rsmdist.models.kinds import HARMONIUMS, WITH_LENGTH
 from rsmdist.models.settings import Recipe, override, recipe_named
 from rsmdist.sweep.choices import Choices
 from rsmdist.sweep.corpus import Corpus
@@ -14,6 +14,7 @@ from rsmdist.sweep.stages import Stage, stage
 
 BASELINES = ("logistic", "mlp", "svm", "kernel-svm", "lda")
 CLASSIFYING = ("accuracy", "map")
+_WINGED = ("rsm", "dual-rsm", "dbn", "harmonium")  # whose wings can be spelt out
 _PRETRAINING = (
     "epochs", "learning_rate", "batch_size", "cd_steps", "persistent", "momentum", "momentum_epochs",
     "weight_decay", "sparsity_target", "sparsity_cost",
@@ -117,9 +118,7 @@ class _Builder:
         return self._part((*self.training, "unlabelled"), self.sources.mirror)[0]
 
     def _wings(self) -> list[tuple[str, str]]:
-        if self.kind in ("harmonium", "dual-rsm", "dbn") and (
-            spelt := self.choices.get("model.wings")
-        ):
+        if self.kind in _WINGED and (spelt := self.choices.get("model.wings")):
             return [(wing["source"], wing["units"]) for wing in spelt]
         units = HARMONIUMS.get(self.kind, HARMONIUMS["rsm"]).wings
         names = self.sources.names() if len(units) > 1 else ["words"]
@@ -128,7 +127,8 @@ class _Builder:
                 "dual-rsm needs a second wing: sift or dense-sift features, a table with a caption "
                 "column, or a counts folder with train.NAME.npz and test.NAME.npz."
             )
-        return list(zip(names, units, strict=False))
+        wings = dict(zip(names, units, strict=False))
+        return list((wings | {"colour": units[0]} if self.sources.colour else wings).items())
 
     def _hidden(self, default: int) -> int:
         if self.choices.chosen.get("model.hidden") == "words":
@@ -163,7 +163,12 @@ class _Builder:
             raise InputError(
                 f"objective: perplexity needs rsm, constrained-poisson or lda on one wing, not this {self.kind}."
             )
-        scaling = get("model.scaling", "raw" if self.objective == "perplexity" else recipe.scaling)
+        usual = recipe.scaling if set(self.units) <= set(WITH_LENGTH) else recipe.whole_scaling
+        scaling = get("model.scaling", "raw" if self.objective == "perplexity" else usual)
+        if scaling == "hellinger" and self.objective == "perplexity":
+            raise InputError(
+                "objective: perplexity needs whole counts, not model.scaling: hellinger."
+            )
         encoding = {"units": self.units, "scaling": scaling, "length": get("model.length")}
         layer = None
         for settings in map(asdict, stack):

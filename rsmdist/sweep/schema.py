@@ -125,7 +125,7 @@ class Features(Section):
     ] = []
     """Pixels in a dense descriptor's cell, for each scale: `[4, 6, 8, 12]`. Only a nested list is an axis."""
     colour: Axis[bool] = []
-    """Add opponent colours to dense descriptors."""
+    """`dense-sift`: a further wing of colour words, from a codebook a quarter the size."""
     mirror: Axis[bool] = []
     """Also train on each image's mirror image."""
     sample: Axis[Count] = []
@@ -183,7 +183,7 @@ class Finetune(Section):
 
 class Wing(Section):
     source: Annotated[str, Word] = "words"
-    """`words`, `distances`, `caption`, or a further matrix of a counts folder."""
+    """`words`, `distances`, `colour`, `caption`, or a further matrix of a counts folder."""
     units: Visible = "replicated-softmax"
     """Or `poisson`, `constrained-poisson`, `categorical`, `bernoulli`, `binomial`, `gaussian`."""
 
@@ -199,16 +199,16 @@ class Block(Section):
     """Of pre-training. By default from the rows' mean length."""
     batch_size: Axis[Count] = []
     """Rows in a step: 128."""
-    scaling: Axis[Annotated[Literal["raw", "log", "sqrt"], Word]] = []
-    """Of the counts: `log`; `raw` for the thesis' recipe and for perplexity."""
+    scaling: Axis[Annotated[Literal["raw", "log", "sqrt", "hellinger"], Word]] = []
+    """Of the counts: `hellinger`; `log` for units without a length; `raw` for the thesis' recipe and for perplexity."""
     length: Axis[Annotated[Count, Field(le=2**24)]] = []
-    """Rescale each wing of each row to this many words."""
+    """Rescale each wing of each row to this many words. Under `hellinger`, the mean row: 500 at most by default."""
     cells: Axis[Annotated[str, AfterValidator(_cells)]] = []
     """Images: a wing for each cell of these grids of rows x columns, such as `1x1+3x1`."""
     wings: Annotated[
         list[Annotated[list[Wing], Field(min_length=1, max_length=16)]], AsAxis(nested=True)
     ] = []
-    """`harmonium`, `dual-rsm`, `dbn`: each wing's `source` and `units`."""
+    """`harmonium`, `rsm`, `dual-rsm`, `dbn`: each wing's `source` and `units`."""
     hidden_units: Axis[Hidden] = []
     """`harmonium`: `bernoulli`, `gaussian` or `binomial`; `binomial-8` has 8 trials in place of 4."""
     cd_steps: Axis[Count] = []

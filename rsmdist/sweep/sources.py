@@ -4,9 +4,12 @@ from dataclasses import asdict
 
 from rsmdist.errors import InputError
 from rsmdist.features.settings import (
+    COLOUR,
     DESCRIBING_FIELDS,
+    SHAPE,
     cell_count,
     clustering_for,
+    colour_words,
     default_words,
     describing_for,
     tokenizing_for,
@@ -18,7 +21,7 @@ from rsmdist.sweep.stages import Stage, stage
 
 
 class Sources:
-    """A source is a table of counts with a row for each file: `words`, `distances` or `caption`."""
+    """A source is a table of counts with a row for each file: `words`, `distances`, `colour` or `caption`."""
 
     def __init__(
         self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]
@@ -33,17 +36,15 @@ class Sources:
                 "features.words",
                 default_words(self.kind, sweep.recipe, self.seen.settings["count"]),
             )
+        self.colour = self.kind == "dense-sift" and choices.get("features.colour", False)
         self.mirror = sweep.medium == "images" and choices.get("features.mirror", False)
 
     def names(self) -> list[str]:
         if self.kind is None:
             return ["words", *(name for name in self.corpus.dataset.counts if name != "words")]
         captions = any(item.caption for item in self.corpus.dataset.items)
-        return (
-            ["words"]
-            + ["distances"] * (self.kind in ("sift", "dense-sift"))
-            + ["caption"] * captions
-        )
+        images = ["distances"] * (self.kind in ("sift", "dense-sift")) + ["colour"] * self.colour
+        return ["words"] + ["caption"] * captions + images
 
     def table(self, name: str) -> Stage:
         if name != "words" and name not in self.names():
@@ -66,8 +67,16 @@ class Sources:
             return self._terms(rows, self.words, labels)
         if name == "distances":
             return stage("distances", {}, descriptors=self._descriptors())
+        if name == "colour":
+            return stage(
+                "words", {"cells": "1x1"}, codebook=self._codebook(colour_words(self.words), COLOUR)
+            )
         cells = self.choices.get("model.cells", "1x1")
-        return stage("words", {"cells": cells}, codebook=self._codebook())
+        return stage(
+            "words",
+            {"cells": cells},
+            codebook=self._codebook(self.words, SHAPE if self.colour else None),
+        )
 
     def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
         tokens = stage(
@@ -85,13 +94,13 @@ class Sources:
         )
         return stage("descriptors", settings, projection=projection)
 
-    def _codebook(self) -> Stage:
+    def _codebook(self, words: int, columns: tuple[int, int] | None) -> Stage:
         names = "sample", "seeding", "batch_size", "iterations"
         settings = asdict(
             self.choices.fill(clustering_for(self.sweep.recipe), "features", names)
-        ) | {"words": self.words}
-        if settings["sample"] < self.words:
-            raise InputError(f"features.sample must be at least features.words, {self.words:,}.")
+        ) | {"words": words}
+        if settings["sample"] < words:
+            raise InputError(f"features.sample must be at least features.words, {words:,}.")
         seed, descriptors = self.choices.get("seed"), self._descriptors()
         samples = stage(
             "samples",
@@ -101,7 +110,8 @@ class Sources:
         )
         return stage(
             "codebook",
-            {"clustering": settings, "seed": seed},
+            {"clustering": settings, "seed": seed}
+            | ({"columns": list(columns)} if columns else {}),
             descriptors=descriptors,
             samples=samples,
         )

@@ -31,17 +31,10 @@ class Workshop:
     ) -> None:
         self.store, self.counts, self.device, self.tick = store, counts, device, tick
         self._rows = lru_cache(3)(self._encode)
+        self.encoding = lru_cache(8)(self._encoding)
         self.labels = lru_cache(4)(self._labels)
         self._running: dict[Stage, Resumable[Pretrainer]] = {}
         self._latest: dict[Stage, Record] = {}
-
-    def encoding(self, run: Stage) -> Encoding:
-        settings, widths = run.settings["encoding"], self.counts(run.inputs["counts"]).widths
-        return Encoding(
-            tuple(zip(settings["units"], widths, strict=True)),
-            settings["scaling"],
-            settings["length"],
-        )
 
     def rows(self, matrix: Stage, encoding: Encoding) -> Rows:
         return self._rows(matrix, encoding)
@@ -104,3 +97,8 @@ class Workshop:
 
     def _labels(self, labels: Stage) -> np.ndarray:
         return self.store.read(labels.name)["labels"]
+
+    def _encoding(self, run: Stage) -> Encoding:
+        settings, (matrix, widths) = run.settings["encoding"], self.counts(run.inputs["counts"])
+        wings = list(zip(settings["units"], widths, strict=True))
+        return Encoding.learn(wings, settings["scaling"], settings["length"], matrix)

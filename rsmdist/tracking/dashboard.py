@@ -1,6 +1,7 @@
 """The MLflow server on loopback, opened on a sweep's leaderboard."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -30,7 +31,7 @@ def leaderboard(
         f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
     )
     if uri.startswith(("http://", "https://")):
-        yield uri.rstrip("/") + page, None
+        yield re.sub(r"(?<=://)[^/]*@", "", uri).rstrip("/") + page, None  # without credentials
         return
     with serving(uri, port) as (address, process):
         yield address + page, process

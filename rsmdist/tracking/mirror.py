@@ -69,9 +69,9 @@ class Mirror:
         from mlflow.entities import Metric, Param, RunTag
 
         if point not in self.known:
-            created = self.client.create_run(
-                self.experiment, tags={POINT: point}, run_name=run.tags["mlflow.runName"]
-            )
+            seconds = sum(value for name, value, _ in run.metrics if name.startswith("seconds_"))
+            began, name = int(1000 * (time.time() - seconds)), run.tags["mlflow.runName"]
+            created = self.client.create_run(self.experiment, began, {POINT: point}, name)
             self.known[point] = created.info.run_id, {}
         run_id, tags = self.known[point]
         self.client.set_terminated(run_id, run.status)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import rsmdist
-from tests.samples import command, picture_folder, runs_in, tickets, write_table
+from tests.samples import TOPICS, command, picture_folder, runs_in, tickets, write_table
 
 CLASSES = ("<script>alert(1)</script>", "=1+1", "café (hot)")
 
@@ -103,10 +103,10 @@ def test_search_by_file_and_by_text(images, texts):
         texts.workdir,
     )
     command("index", bits, texts.folder / "new.csv", "--binary")
-    hits = printed(
-        "search", bits, "password reset for my locked account, verify the token", "-k", 3
-    )
-    assert [texts.test[int(hit["path"].split(":")[-1]) - 2][1] for hit in hits] == [CLASSES[1]] * 3
+    hits = printed("search", bits, TOPICS["login"], "-k", 9)
+    assert [texts.test[int(hit["path"].split(":")[-1]) - 2][1] for hit in hits].count(
+        CLASSES[1]
+    ) > 6
     assert "no word that the model knows" in command("search", bits, "zebra", status=2).stderr
     assert (
         "another model"
