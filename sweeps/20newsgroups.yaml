@@ -7,7 +7,5 @@ data:
   test: 20news-bydate-test
 features: {kind: text, words: 2000, vocabulary: infogain}
 model:
-  - kind: [rsm, dbn]
-    hidden: [512, 1024]
-    epochs: [0, 10, 20]  # 0: the same network without pre-training
-  - {kind: svm, c: [0.3, 1, 3]}
+  - {kind: rsm, hidden: [512, 1024], epochs: [0, 10, 20]}  # 0: without pre-training
+  - {kind: svm, c: [0.1, 0.3, 1]}

@@ -128,6 +128,7 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         train(tuner, settings.output_epochs + settings.epochs)
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
         self.state_ = Model.from_network(encoding, tuner.best).state()
+        self.smoothing_ = settings.label_smoothing
         self.loss_curve_, self.best_epoch_ = tuner.whole.losses, tuner.best_epoch
         return self
 
@@ -139,9 +140,13 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         )
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The output units. Label smoothing pulls them towards even odds."""
+        """The output units, with the pull of label smoothing towards even odds taken out again."""
         logits = self._logits(X).astype(np.float64)
-        return expit(logits) if self.multilabel_ else softmax(logits, 1)
+        outputs = expit(logits) if self.multilabel_ else softmax(logits, 1)
+        even, smoothing = 1 / (2 if self.multilabel_ else logits.shape[1]), self.smoothing_
+        chances = ((outputs - smoothing * even) / (1 - smoothing)).clip(0, 1)
+        chances = 0.99 * chances + 0.01 * outputs  # so that nothing ties, or is ruled out
+        return chances if self.multilabel_ else chances / chances.sum(1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         logits = self._logits(X)

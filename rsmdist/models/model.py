@@ -43,7 +43,7 @@ class Centre:
 
     @classmethod
     def learn(cls, codes: np.ndarray, binary: bool) -> Self:
-        return cls(np.median(codes, 0) if binary else codes.mean(0), binary)
+        return cls(codes.mean(0), binary)
 
     def apply(self, codes: np.ndarray) -> np.ndarray:
         if self.binary:

@@ -141,7 +141,7 @@ def _fast(rows: int, labelled: int) -> Recipe:
         first=first,
         upper=replace(first, epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
         softmax=replace(
-            shared, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.3
+            shared, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.6
         ),
         sigmoid=replace(shared, rate_by_length=1.6, length_power=1.5, hidden_dropout=0.3),
         unrolled=replace(
