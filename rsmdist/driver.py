@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rsmdist.errors import WorkError, redact
+from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.sweep.cleaning import stake_claim
 from rsmdist.sweep.file import load
-from rsmdist.sweep.ledger import Ledger, code_version, holding
+from rsmdist.sweep.ledger import Ledger, code_version, holding, latest_entry
 from rsmdist.sweep.plan import Plan, make_plan
 from rsmdist.sweep.progress import say
 from rsmdist.sweep.schedule import Schedule
@@ -51,7 +51,9 @@ def run_sweep(
         plan = make_plan(sweep, workdir, check=True)
         plan.store.open(create=True)
         schedule = Schedule(plan)
-        ledger = _ledger(plan, schedule, workdir)
+        ledger, before = _ledger(plan, schedule, workdir), latest_entry(workdir, sweep.name)
+        if before:
+            ledger.earlier = before.needs() if before.complete else before.earlier
         ledger.save()
         stake_claim(ledger)
         say("\n".join([f"{sweep.name}: {plan.corpus.summary()}", *plan.corpus.notes]))
@@ -76,11 +78,12 @@ def run_sweep(
                 ):  # Ray sets its own handler
                     execute(schedule, joined, changed)
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
+            ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
             stake_claim(ledger)
-        except BaseException:
-            with suppress(OSError):
-                ledger.save()
+        except BaseException as error:
+            with suppress(OSError):  # a mistake leaves the leaderboard as it was
+                (before if before and isinstance(error, InputError) else ledger).save()
             mirror.close(hurry=True)
             raise
         if mirror.close(hurry=False) and mirror.mirror:

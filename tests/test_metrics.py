@@ -63,3 +63,14 @@ def test_retrieval_equals_scikit_learn(form, monkeypatch):
     np.testing.assert_allclose(found.average_precisions, wanted, rtol=1e-6)
     top = np.take_along_axis(relevant, np.argsort(-cosines)[:, :10], 1)
     assert found.precision_at[10] == pytest.approx(top.mean())
+
+
+def test_retrieval_takes_bits_and_lists():
+    bits, labels = np.random.default_rng(0).random((40, 300)) < 0.5, ["a", "b"] * 20
+    found, wanted = (rsmdist.retrieve(codes, labels, codes, labels) for codes in (bits, bits * 1.0))
+    assert np.array_equal(found.average_precisions, wanted.average_precisions)
+
+
+def test_named_classes_take_the_columns_in_order():
+    assert rsmdist.mean_average_precision(["dog", "cat"], [[0, 1], [1, 0]]) == 1
+    assert rsmdist.mean_average_precision([2, 1, 1], [3.0, 0, 1]) == 1

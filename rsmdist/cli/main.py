@@ -49,6 +49,9 @@ def main() -> None:
         app(prog_name="rsmdist")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        print(f"Cannot use {error.filename2 or error.filename}: {error.strerror}.", file=sys.stderr)
+        sys.exit(2)
     except (InputError, WorkError, OSError, MemoryError) as error:
         print(redact(str(error) or type(error).__name__), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

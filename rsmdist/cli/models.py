@@ -1,6 +1,7 @@
 """Commands that export a model and use it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from rsmdist.cli.options import WORKDIR, Format, Formatted, Name, Workdir
 from rsmdist.cli.printing import print_csv, print_json, print_table
 from rsmdist.errors import InputError
 
+_FILE_NAME = re.compile(r"[.~]*/\S+|\S+\.(txt|md|csv|eml)", re.IGNORECASE)
 Folder = Annotated[Path, Argument(metavar="DIR", help="The exported model's folder.")]
 Files = Annotated[list[str], Argument(help="Files, folders, tables or count matrices.")]
 
@@ -57,7 +59,11 @@ def predict(folder: Folder, files: Files, format_: Formatted = Format.table) -> 
             ]
         )
     else:
-        print_table(["path", "labels"], [[path, "; ".join(labels)] for path, labels, _ in rows])
+        cells = zip(rows, inputs.previews(), strict=True)
+        print_table(
+            ["path", "labels", ""],
+            [[path, "; ".join(labels), text] for (path, labels, _), text in cells],
+        )
 
 
 def index(
@@ -74,7 +80,8 @@ def index(
     from rsmdist.estimators.saved import load_model
 
     model = load_model(folder)
-    inputs = gather(files, model.medium, model.record["columns"])
+    paths = [file if "://" in file else os.path.abspath(file) for file in files]
+    inputs = gather(paths, model.medium, model.record["columns"])
     with FileLock(folder / ".index.lock"):
         found = (
             Index.load(folder) if (folder / FILE).exists() and not replace else Index(model, binary)
@@ -83,6 +90,7 @@ def index(
             raise InputError(
                 f"The index in {folder} has real-valued codes. Pass --replace to make it anew."
             )
+        found.previews |= zip(inputs.names, inputs.previews(), strict=True)
         found.add(*inputs).save(folder)
     print(f"{len(found.names):,} entries in the index")
 
@@ -98,7 +106,7 @@ def search(
     from rsmdist.estimators.index import Index
 
     found = Index.load(folder)
-    if found.model.medium == "text" and not os.path.isfile(query):
+    if found.model.medium == "text" and not (os.path.isfile(query) or _FILE_NAME.fullmatch(query)):
         if not found.model.counts([query]).nnz:
             raise InputError(f"{query!r} is not a file, and holds no word that the model knows.")
         contents = [query]
@@ -108,7 +116,10 @@ def search(
             raise InputError(f"{query} holds {len(names):,} entries, and a query is one.")
     hits = found.search(contents, top)
     if format_ == Format.table:
-        print_table(["path", "similarity"], [[path, f"{score:.3f}"] for path, score in hits])
+        print_table(
+            ["path", "similarity", ""],
+            [[path, f"{score:.3f}", found.previews.get(path, "")] for path, score in hits],
+        )
     else:
         (print_json if format_ == Format.json else print_csv)(
             [{"path": path, "similarity": score} for path, score in hits]

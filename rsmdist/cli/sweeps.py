@@ -17,6 +17,7 @@ from rsmdist.cli.options import (
     Workdir,
 )
 from rsmdist.cli.printing import print_leaderboard, print_table
+from rsmdist.errors import InputError
 
 
 def demo(workdir: Workdir = WORKDIR) -> None:
@@ -46,8 +47,8 @@ def plan(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR) ->
     """Show the grid points, the stages and what is cached. Runs nothing."""
     from rsmdist.sweep.file import load
     from rsmdist.sweep.forecast import epochs_saved, stage_counts
+    from rsmdist.sweep.naming import label, varying
     from rsmdist.sweep.plan import make_plan
-    from rsmdist.sweep.results import label, varying
     from rsmdist.sweep.schedule import Schedule
 
     made = make_plan(load(file, overrides or ()), workdir, check=False)
@@ -126,9 +127,11 @@ def report(
     from rsmdist.data.locations import write_atomically
     from rsmdist.report.page import render
     from rsmdist.sweep.ledger import Ledger
-    from rsmdist.tracking.models import log_report
+    from rsmdist.tracking.reports import log_report
 
     ledger, path = Ledger.load(workdir, name), output or workdir / "reports" / f"{name}.html"
+    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} exists, and is no HTML page. Choose another --output.")
     write_atomically(path, (page := render(ledger)).encode(errors="replace"))
     print(path, flush=True)
     log_report(ledger, tracking_uri, page)

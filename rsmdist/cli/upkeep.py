@@ -101,6 +101,8 @@ def clean(
                     ],
                 )
         spare = decimal(sum(sum(survey.spare.values()) for survey in job.surveys))
+        if models := sum(survey.spare_models for survey in job.surveys):
+            print(f"{models:,} trained models are in no kept sweep's latest grid.")
         if not (forget or any(survey.files for survey in job.surveys)):
             print("Nothing to remove.")
         elif yes or (sys.stdin.isatty() and typer.confirm(f"Remove {spare}?", err=True)):

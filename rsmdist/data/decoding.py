@@ -19,7 +19,8 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 def decode_text(data: bytes) -> str:
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    encodings = ["utf-8", "cp1252", "latin-1"]
+    return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 
 
 def decode_image(data: bytes, max_side: int, colour: bool = False) -> np.ndarray:

@@ -26,6 +26,12 @@ def read(source: Source) -> Dataset:
         files = [file for file in files if not file.parts[-1].lower().endswith(SIDECARS)]
     tops = {file.parts[0] for file in files if len(file.parts) > 1}
     part_of = _parts(tops, source)
+    nested = any(file.parts[0] in part_of and len(file.parts) > 2 for file in files)
+    if not (nested or source.train or source.test) and {top.lower() for top in tops} - {
+        *PART_NAMES,
+        *UNLABELLED,
+    }:
+        part_of = {}  # as in car, plane and train
     items, names, parts, left_out = [], [], [], []
     for file in files:
         top, *rest = file.parts

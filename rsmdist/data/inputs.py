@@ -1,12 +1,13 @@
 """What a user hands to a trained model: files, folders, tables or count matrices."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsmdist.data import table
 from rsmdist.data.dataset import Item, Source, some
-from rsmdist.data.decoding import IMAGE_SUFFIXES, defect, read_file
+from rsmdist.data.decoding import IMAGE_SUFFIXES, decode_text, defect, read_file
 from rsmdist.data.locations import File, absolute, file_at, list_files
 from rsmdist.errors import InputError
 
@@ -15,6 +16,24 @@ class Inputs(NamedTuple):
     names: list[str]
     contents: Any  # the locations of images, the bytes of documents, or a matrix of counts
     captions: list[str] | None = None
+
+    def previews(self) -> list[str]:
+        """The start of each document, to know it by."""
+        texts = (
+            [decode_text(c) if isinstance(c, bytes) else "" for c in self.contents]
+            if isinstance(self.contents, list)
+            else [""] * len(self.names)
+        )
+        return [" ".join(text[:200].split())[:60] for text in texts]
+
+
+def as_list(things: Any) -> list[Any]:
+    """Documents or images, from any sequence or from a data frame of one column."""
+    if hasattr(things, "columns"):
+        if len(things.columns) != 1:
+            raise InputError(f"Give one column of the data frame, not {len(things.columns)}.")
+        things = things[things.columns[0]]
+    return list(things)
 
 
 def gather(paths: Sequence[str], medium: str, columns: dict[str, str]) -> Inputs:
@@ -39,14 +58,29 @@ def _items(path: str, medium: str, columns: dict[str, str]) -> list[Item]:
         files = list_files(absolute(path, Path.cwd()))
         if medium == "images":
             files = [file for file in files if file.location.lower().endswith(IMAGE_SUFFIXES)]
-        return [Item("/".join([path.rstrip("/"), *file.parts]), file) for file in files]
+        names = ["/".join([path.rstrip("/"), *file.parts]) for file in files]
+        return [item for name in names for item in _items(name, medium, columns)]
     if not path.lower().endswith(table.TABLE_SUFFIXES):
         return [Item(path, file)]
-    wanted = {role: name for role, name in columns.items() if role not in ("label", "split")}
+    headings = {heading for _, row in table.read_rows(file.location) for heading in row}
+    wanted = {
+        role: columns[role]
+        for role in ("path", "text", "caption")
+        if columns.get(role, "").strip().casefold() in headings - {""}
+    }
+    if not wanted.keys() & {"path", "text"} and not headings & {"path", "text"}:
+        raise InputError(
+            f"{path} needs a column {' or '.join(filter(None, (columns.get('text'), columns.get('path'), 'text', 'path')))}."
+        )
     dataset = table.read(Source(file.location, medium, columns=wanted, label_separator="none"))
     if dataset.problems:
         raise InputError("\n".join(dataset.problems))
-    return dataset.items
+    return [
+        replace(
+            item, name=item.file.location if item.file else f"{path}:{item.name.rpartition(':')[2]}"
+        )
+        for item in dataset.items
+    ]
 
 
 def _content(item: Item, medium: str) -> str | bytes:

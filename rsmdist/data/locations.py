@@ -28,7 +28,7 @@ def is_uri(location: str) -> bool:
 
 def absolute(location: str, base: Path) -> str:
     if not is_uri(location):
-        return str((base / Path(location).expanduser()).absolute())
+        return str((base / os.path.expanduser(location)).absolute())
     if re.match(r"[^/]*//[^/]*@", location):
         raise InputError(
             "A data or store URI must not hold credentials, as every node would log them. "

@@ -64,9 +64,14 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
         problems.append("There are no training rows.")
     elif not len(rows.validation):
         problems.append("There are too few training rows to hold any out for validation.")
+    elif len(rows.validation) < 30:
+        notes.append(
+            f"With only {len(rows.validation)} validation rows, the ranking is largely chance."
+        )
     if not len(rows.test):
         problems.append(
-            "There is no test split. Add test rows, or give the data without any split to have one made."
+            "There is no test split. Add test rows, name their folder or list in data.test, "
+            "or give the data without any split to have one made."
         )
     learnt = {dataset.items[row].digest for row in np.concatenate([rows.train, rows.validation])}
     if copies := [

@@ -23,9 +23,9 @@ NAMES = {
     "text": ("text",),
     "label": ("label", "labels"),
     "split": ("split",),
-    "caption": ("caption", "tags"),
+    "caption": ("caption",),
 }
-Row = tuple[int, dict[str, Any]]  # its line, and its cells by lower-case heading
+Row = tuple[int, dict[str, Any]]  # its number in a spreadsheet, and its cells by lower-case heading
 
 
 def read(source: Source) -> Dataset:
@@ -38,23 +38,23 @@ def read(source: Source) -> Dataset:
     if from_files and "text" in column:
         column.setdefault("caption", column["text"])
     items, cells, parts, missing = [], [], [], []
-    for line, row in rows:
+    for number, row in rows:
         value = {role: row.get(heading) for role, heading in column.items()}
         name, caption = _text(value.get("path")).strip(), _text(value.get("caption"))
         if not from_files:
             content_bytes = _text(value["text"]).encode(errors="replace")
             items.append(
-                Item(f"{posixpath.basename(source.path)}:{line}", None, content_bytes, caption)
+                Item(f"{posixpath.basename(source.path)}:{number}", None, content_bytes, caption)
             )
         elif file := file_at(_beside(source.path, name)):
             items.append(Item(name, file, caption=caption))
         else:
-            missing.append(f"{name or 'an empty path'} (line {line})")
+            missing.append(f"{name or 'an empty path'} (row {number})")
             continue
         split = _text(value.get("split")).strip().casefold()
         if split and split not in PART_NAMES:
             raise InputError(
-                f"{source.path}, line {line}: split must be train, validation or test, not {split!r}."
+                f"{source.path}, row {number}: split must be train, validation or test, not {split!r}."
             )
         cells.append(value.get("label"))
         parts.append(PART_NAMES.get(split, UNSPLIT))
@@ -131,7 +131,7 @@ def _csv_rows(location: str, lines: list[str], headings: list[str] | None) -> li
                         f"{location}, line {line} has {len(row)} cells under {len(header)} "
                         f"headings. Put quotes around a cell that holds {separator!r}."
                     )
-                rows.append((line, dict(zip(header, row, strict=False))))
+                rows.append((number + 1, dict(zip(header, row, strict=False))))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -153,6 +153,11 @@ def _columns(headings: set[str], source: Source) -> dict[str, str]:
             raise InputError(
                 f"data.columns.{role}: {source.path} has no column {source.columns[role]!r}. "
                 f"It has {some(sorted(headings), 20)}."
+            )
+    for role in ("path", "text", "caption"):  # a model must never read the labels
+        if role in found and found[role] == found.get("label"):
+            raise InputError(
+                f"{source.path}: the column {found[role]!r} cannot be both {role} and label."
             )
     if "path" not in found and "text" not in found:
         raise InputError(

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_columns
 from rsmdist.features.settings import DISTANCE_BINS
 from rsmdist.kernels.generators import generator_for
@@ -116,6 +117,8 @@ class _Harmonium(Coder, Pretrained):
 
     def perplexity(self, X: Any, steps: int = 1000) -> likelihood.Perplexity:
         """The per-word perplexity of the scaled counts by AIS, and its standard error."""
+        if self.scaling == "hellinger":
+            raise InputError("Perplexity needs whole counts, not scaling='hellinger'.")
         return likelihood.perplexity(
             self._model(), self._rows(X), steps, seed_from(self.random_state)
         )

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class Index:
     binary: bool = False
     names: Sequence[str] = ()
     codes: Any = None
+    previews: dict[str, str] = field(default_factory=dict)  # by name, to show beside it
 
     def add(self, names: Sequence[str], inputs: Any, captions: Sequence[str] | None = None) -> Self:
         """An entry replaces an earlier one of the same name."""
@@ -61,7 +62,7 @@ class Index:
         if sp.issparse(self.codes):
             arrays = {name: getattr(self.codes, name) for name in ("data", "indices", "indptr")}
         about = {"format": FORMAT, "model": self.model.checksum, "binary": self.binary}
-        about |= {"names": self.names, "shape": self.codes.shape}
+        about |= {"names": self.names, "previews": self.previews, "shape": self.codes.shape}
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         write_atomically(Path(folder) / FILE, safetensors.numpy.save(arrays))
 
@@ -86,7 +87,7 @@ class Index:
         if "codes" not in arrays:
             parts = arrays["data"], arrays["indices"], arrays["indptr"]
             arrays["codes"] = sp.csr_array(parts, tuple(about["shape"]))
-        return cls(model, about["binary"], about["names"], arrays["codes"])
+        return cls(model, about["binary"], about["names"], arrays["codes"], about["previews"])
 
     def _codes(self, inputs: Any, captions: Sequence[str] | None) -> Any:
         if (middle := self.model.record.get("middle")) is None and self.binary:

@@ -103,7 +103,7 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         held = hold_out(labels, share, seed) if share else np.zeros(len(labels), bool)
         own = seen = counts[~held] if held.any() else counts
         if unlabelled is not None:
-            more = check_array(unlabelled, "csr", dtype=np.float32, ensure_non_negative=True)
+            more = check_counts(self, unlabelled, fitting=False)
             seen = sp.vstack([sp.csr_array(own), sp.csr_array(more)], format="csr")
         recipe = recipe_named(self.recipe, seen.shape[0], own.shape[0])
         encoding = self._encoding(recipe, seen)

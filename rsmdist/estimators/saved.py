@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from rsmdist.data.dataset import digest_of
 from rsmdist.data.decoding import decode_text, read_file
+from rsmdist.data.inputs import as_list
 from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
 from rsmdist.records import Record, section, split
@@ -98,7 +99,8 @@ class SavedModel:
             safetensors.numpy.save(split(self.record)[0])
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | os.PathLike) -> None:
+        folder = Path(folder).expanduser()
         arrays, rest = split(self.record)
         write_atomically(folder / WEIGHTS, safetensors.numpy.save(arrays))
         settings = rest | {"format": FORMAT, "checksum": self.checksum}
@@ -141,7 +143,7 @@ class SavedModel:
         if self.medium == "counts":
             yield self._checked(inputs)
             return
-        inputs = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
+        inputs = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else as_list(inputs)
         captions = [""] * len(inputs) if captions is None else list(captions)
         if not inputs or len(captions) != len(inputs):
             raise InputError("Give at least one input, and either no captions or one for each.")

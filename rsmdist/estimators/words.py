@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rsmdist.data.decoding import decode_text, load_image
+from rsmdist.data.inputs import as_list
 from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_settings, seed_from
 from rsmdist.features import pca_sift
@@ -99,7 +100,7 @@ class _FromRaw(TransformerMixin, BaseEstimator):
         if (
             isinstance(things, str | bytes)
             or not np.iterable(things)
-            or not (found := list(things))
+            or not (found := as_list(things))
         ):
             raise InputError(f"{type(self).__name__} needs a list with at least one entry.")
         return found

@@ -102,3 +102,13 @@ def default_words(kind: str, recipe: str, rows: int) -> int:
 def colour_words(words: int) -> int:
     """Colours get a codebook of their own: in one with the shapes, they cost 3 points of mAP."""
     return max(1, words // 4)
+
+
+def check_language(settings: Tokenizing) -> None:
+    import Stemmer
+
+    if settings.stem and settings.language not in Stemmer.algorithms():
+        raise InputError(
+            f"There is no stemmer for {settings.language!r}. Set stem: false, or choose from "
+            f"{', '.join(Stemmer.algorithms())}."
+        )

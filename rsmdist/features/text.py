@@ -12,8 +12,7 @@ import regex
 import scipy.sparse as sp
 import Stemmer
 
-from rsmdist.errors import InputError
-from rsmdist.features.settings import Tokenizing
+from rsmdist.features.settings import Tokenizing, check_language
 
 LONGEST_WORD = 40
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -30,11 +29,7 @@ class Terms(NamedTuple):
 
 def spelt_out(settings: Tokenizing) -> Tokenizing:
     """With the stop words listed, so that a saved model depends on no library's list."""
-    if settings.stem and settings.language not in Stemmer.algorithms():
-        raise InputError(
-            f"There is no stemmer for {settings.language!r}. Set stem: false, or choose from "
-            f"{', '.join(Stemmer.algorithms())}."
-        )
+    check_language(settings)
     words = set(map(_fold, settings.stop_list))
     if settings.stop_words and settings.language in ("english", "porter"):
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS

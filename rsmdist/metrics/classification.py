@@ -32,12 +32,20 @@ def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
 def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray:
     """One AP for each column of `scores`."""
     truth, ranks = np.asarray(labels), np.asarray(scores, np.float64)
+    columns = 2 if ranks.ndim == 1 else ranks.shape[1]
+    if (
+        truth.ndim == 1
+        and not np.isin(truth, [IGNORE, 0, 1] if ranks.ndim == 1 else np.arange(columns)).all()
+    ):
+        names, truth = np.unique(truth, return_inverse=True)  # scikit-learn's order of the columns
+        if len(names) != columns:
+            raise InputError(
+                f"Labels must be column numbers from 0 to {columns - 1}, or name all {columns} classes."
+            )
     if ranks.ndim == 1:
         truth, ranks = truth.reshape(-1, 1), ranks[:, None]
     elif truth.ndim == 1:
-        if not np.isin(truth, np.arange(ranks.shape[1])).all():
-            raise InputError(f"Labels must be column numbers from 0 to {ranks.shape[1] - 1}.")
-        truth = label_matrix(truth, ranks.shape[1])
+        truth = label_matrix(truth, columns)
     if truth.shape != ranks.shape:
         raise InputError(f"Labels have shape {truth.shape}, but scores have {ranks.shape}.")
     check_label_matrix(truth)

@@ -39,6 +39,17 @@ def retrieve(
     queries: Matrix, query_labels: np.ndarray, database: Matrix, labels: np.ndarray
 ) -> Retrieval:
     """Rows that tie are retrieved together, so the order of the database does not matter."""
+    queries, database = (
+        sp.csr_array(rows, dtype=np.float32) if sp.issparse(rows) else np.asarray(rows, np.float32)
+        for rows in (queries, database)
+    )
+    query_labels, labels = np.asarray(query_labels), np.asarray(labels)
+    if (len(query_labels), len(labels), queries.shape[1:]) != (
+        queries.shape[0],
+        database.shape[0],
+        database.shape[1:],
+    ):
+        raise InputError("Queries and database need the same columns, and a label for each row.")
     size, present = len(labels), np.ascontiguousarray((labels == 1).T)
     cutoffs = np.minimum(CUTOFFS, size)
     precisions, at, curve = np.full(len(query_labels), np.nan), np.zeros(len(cutoffs)), 0 * RECALLS

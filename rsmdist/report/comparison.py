@@ -10,7 +10,8 @@ import numpy as np
 
 from rsmdist.metrics.classification import mean_average_precision
 from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.results import Row, by_group, merit, show, varying
+from rsmdist.sweep.naming import show, varying
+from rsmdist.sweep.results import Row, by_group, merit
 
 RESAMPLES = 300
 

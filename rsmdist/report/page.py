@@ -9,7 +9,8 @@ from rsmdist.report import comparison, insight, plots
 from rsmdist.sweep.export import final_scores, gather_model
 from rsmdist.sweep.leaderboard import leaderboard, protocol, show_score
 from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.results import Row, label, ranked, show, varying
+from rsmdist.sweep.naming import label, show, varying
+from rsmdist.sweep.results import Row, ranked
 from rsmdist.sweep.store import MissingError
 
 RIVALS = 3

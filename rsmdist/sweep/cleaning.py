@@ -3,6 +3,7 @@
 Several work folders can share a store, so each sweep leaves a claim there on what it uses.
 """
 
+import re
 import socket
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from rsmdist.data.locations import is_uri
 from rsmdist.records import Record
 from rsmdist.sweep.ledger import Ledger, forget, holding, sweep_names
-from rsmdist.sweep.stages import fingerprint, walk
+from rsmdist.sweep.stages import fingerprint
 from rsmdist.sweep.store import Store
 
 FEATURES = (
@@ -37,11 +38,7 @@ def _claim_name(ledger: Ledger) -> str:
 
 
 def _claim(ledger: Ledger) -> Record:
-    roots = [root for row in ledger.rows for root in (row.scores, row.refit) if root]
-    return {
-        "needs": [ledger.journal, *(stage.name for stage in walk(roots))],
-        "complete": ledger.complete,
-    }
+    return {"needs": ledger.needs(), "complete": ledger.complete}
 
 
 def stake_claim(ledger: Ledger) -> None:
@@ -55,6 +52,10 @@ class Survey:
     needed: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # bytes, by kind
     spare: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     files: list[str] = field(default_factory=list)  # the spare ones
+
+    @property
+    def spare_models(self) -> int:
+        return sum(bool(re.search(r"/model/\w+\.json$", path)) for path in self.files)
 
 
 @dataclass

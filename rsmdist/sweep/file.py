@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
-from rsmdist.data.decoding import decode_text
+from rsmdist.data.decoding import decode_text, read_file
 from rsmdist.data.locations import absolute
 from rsmdist.errors import InputError, redact
 from rsmdist.sweep.schema import Sweep
@@ -41,8 +41,8 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
         )
     if not isinstance(raw, dict):
         raise InputError(f"{origin} must hold settings such as name: and data:.")
-    bases = {"data.path": base, "store": base}
-    for override in overrides:
+    bases = dict.fromkeys(("data.path", "store", "features.stop_list"), base)
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = override.partition("=")
         if not equals or not (key := key.strip().lower()):
             raise InputError(
@@ -62,11 +62,17 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
         sweep.data.path = absolute(sweep.data.path, bases["data.path"])
     if sweep.store:
         sweep.store = absolute(sweep.store, bases["store"])
+    for features in (sweep.features, *(block.features for block in sweep.model)):
+        for words in features.stop_list:
+            if len(words) == 1 and words[0].lower().endswith(".txt"):
+                words[:] = decode_text(
+                    read_file(absolute(words[0], bases["features.stop_list"]))
+                ).split()
     return sweep
 
 
 def _find(source: str | os.PathLike) -> Path:
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if not path.exists():
         path = shipped().get(str(source).removeprefix("sweeps/").removesuffix(".yaml"), path)
     if not path.is_file():

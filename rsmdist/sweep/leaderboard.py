@@ -1,7 +1,7 @@
 """The leaderboard as people read it."""
 
 from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.results import short_name, show, varying
+from rsmdist.sweep.naming import short_name, show, varying
 
 
 def protocol(ledger: Ledger) -> str:

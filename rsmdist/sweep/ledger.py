@@ -37,6 +37,9 @@ class Ledger:
     tracking_uri: str | None  # without its credentials
     journal: str = ""
     complete: bool = False
+    earlier: list[str] = field(
+        default_factory=list
+    )  # what the last complete run needs, until this one is
     rows: list[Row] = field(default_factory=list)
 
     @property
@@ -46,6 +49,11 @@ class Ledger:
     @property
     def metric(self) -> str:
         return ranking_metric(self.objective, self.selection)
+
+    def needs(self) -> list[str]:
+        """The names in the store that this sweep is made of."""
+        roots = [root for row in self.rows for root in (row.scores, row.refit) if root]
+        return [self.journal, *(stage.name for stage in stages.walk(roots)), *self.earlier]
 
     def winners(self) -> list[Row]:
         return winners(self.rows, self.metric)
@@ -127,6 +135,13 @@ def latest_sweep(workdir: Path) -> str:
     if not (names := sweep_names(workdir)):
         raise InputError(f"{workdir} has no sweep yet. Run one, or pass --workdir.")
     return max(names, key=lambda name: _path(workdir, name).stat().st_mtime)
+
+
+def latest_entry(workdir: Path, name: str) -> Ledger | None:
+    try:
+        return Ledger.load(workdir, name, outcomes=False)
+    except InputError:
+        return None
 
 
 def forget(workdir: Path, name: str) -> None:

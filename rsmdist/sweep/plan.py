@@ -19,6 +19,7 @@ from rsmdist.sweep.store import Store
 MAX_POINTS = 20_000
 Space = dict[str, list | Range]  # one block's axes, by dotted name
 EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
+COUNT_AXES = ("features.", "model.scaling", "model.length", "model.cells", "model.wings")
 FEATURE_AXES = ("features.", "model.kind", "model.cells", "model.wings", "seed")
 
 
@@ -62,6 +63,8 @@ def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
     spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
     _check_use(plan)
+    if corpus.objective == "perplexity":
+        _check_comparable(spaces)
     return plan
 
 
@@ -131,4 +134,20 @@ def _check_use(plan: Plan) -> None:
         raise InputError(
             f"{min(unused)} has no effect on this sweep's models and features under objective: "
             f"{plan.corpus.objective}. Remove it."
+        )
+
+
+def _check_comparable(spaces: list[Space]) -> None:
+    """Perplexity would always favour the counts with the fewest words."""
+    for name in sorted({name for space in spaces for name in space if name.startswith(COUNT_AXES)}):
+        axes = [space.get(name, [None]) for space in spaces]
+        if any(axis != axes[0] or not isinstance(axis, list) or len(axis) > 1 for axis in axes):
+            raise InputError(
+                f"Perplexities compare only on the same counts, so {name} must have one value for all points."
+            )
+    if any("lda" in space["model.kind"] for space in spaces) and (
+        spaces[0].get("model.scaling", ["raw"]) != ["raw"] or "model.length" in spaces[0]
+    ):  # type: ignore[operator]
+        raise InputError(
+            "lda models raw counts, so its perplexity does not compare with that of scaled ones."
         )

@@ -89,17 +89,20 @@ def by_group(rows: list[Row]) -> dict[str, list[Row]]:
 
 
 def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
-    """Groups of seeds by their mean, complete groups first. Ties go by the settings, never the test set."""
+    """Groups of seeds by their mean, complete groups first. Ties go by mAP on the same rows, then by settings."""
 
     def order(group: list[Row]) -> tuple:
         merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
         mean = statistics.fmean(merits) if merits else -math.inf
+        finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
+        first = group[0]
         return (
             len(merits) < len(group),
             -mean,
-            group[0].status,
-            group[0].params.get("model.epochs", 0),
-            group[0].group,
+            -finer,
+            first.status,
+            first.params.get("model.epochs", 0),
+            first.group,
         )
 
     return [
@@ -125,52 +128,3 @@ def seed_statistics(group: list[Row]) -> dict[str, float]:
                 f"{name}_std": statistics.stdev(values),
             }
     return out
-
-
-def varying(rows: list[Row]) -> list[str]:
-    """The params that tell rows apart, the kind first."""
-    values = defaultdict(set)
-    for row in rows:
-        for name, value in row.params.items():
-            values[name].add(repr(value))
-    names = {name for name, seen in values.items() if len(seen) > 1}
-    for kind in {row.params["model.kind"] for row in rows}:  # set in one block, derived in another
-        alike = [set(row.params) for row in rows if row.params["model.kind"] == kind]
-        names |= set.union(*alike) - set.intersection(*alike)
-    order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
-    return [
-        "model.kind",
-        *sorted(
-            names - {"model.kind"},
-            key=lambda name: ((order + [name]).index(name), name == "seed", name),
-        ),
-    ]
-
-
-def short_name(param: str) -> str:
-    return param.removeprefix("model.").removeprefix("features.").replace("learning_rate", "lr")
-
-
-def show(value: Any) -> str:
-    if isinstance(value, list):
-        return "-".join(map(show, value))
-    if isinstance(value, dict):
-        return ":".join(map(show, value.values()))
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
-
-
-def label(row: Row, names: list[str]) -> str:
-    """Such as `rsm hidden=512 epochs=20`."""
-    params = row.resolved
-    return " ".join(
-        [
-            params["model.kind"],
-            *(f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params),
-        ]
-    )

@@ -1,5 +1,6 @@
 """The sweep file's settings. An unset one takes the recipe's default."""
 
+import re
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -40,6 +41,12 @@ def _hidden(value: Any) -> Any:
 
 def _cells(layout: str) -> str:
     return "+".join(f"{rows}x{columns}" for rows, columns in parse_cells(layout))
+
+
+def _tracking_uri(uri: str) -> str:
+    if not re.match(r"(https?|sqlite|postgresql|mysql|mssql)(\+\w+)?://|databricks", uri):
+        raise ValueError("must start with http://, https://, sqlite:///, postgresql:// or mysql://")
+    return uri
 
 
 def _listed(value: Any) -> Any:
@@ -145,7 +152,7 @@ class Features(Section):
     stop_words: Axis[bool] = []
     """Drop common English words. On."""
     stop_list: Annotated[list[list[str]], AsAxis(nested=True)] = []
-    """More words to drop."""
+    """More words to drop: a list, or a `.txt` file of them."""
     numbers: Axis[bool] = []
     """Let words hold digits. On, except in the thesis' recipe."""
     pairs: Axis[bool] = []
@@ -262,7 +269,7 @@ class Resources(Section):
 
 
 class Tracking(Section):
-    uri: str | None = None
+    uri: Annotated[str, AfterValidator(_tracking_uri)] | None = None
     """The MLflow server or database. By default SQLite in the work folder."""
 
 
@@ -310,6 +317,10 @@ class Sweep(Section):
             raise ValueError("features must be left out for data.format: counts.")
         if self.data.format != "counts" and None in kinds:
             raise ValueError("features.kind is required: sift, dense-sift, pca-sift or text.")
+        if self.data.format == "table" and (self.data.train or self.data.test):
+            raise ValueError(
+                "data.train and data.test are not for a table. Give it a split column."
+            )
         if "text" in kinds and (len(kinds) > 1 or self.data.format in ("voc", "demo")):
             raise ValueError("features.kind: text cannot be used on images.")
         return self

@@ -8,6 +8,7 @@ from rsmdist.features.settings import (
     DESCRIBING_FIELDS,
     SHAPE,
     cell_count,
+    check_language,
     clustering_for,
     colour_words,
     default_words,
@@ -79,9 +80,8 @@ class Sources:
         )
 
     def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
-        tokens = stage(
-            "tokens", asdict(self.choices.fill(tokenizing_for(self.sweep.recipe), "features"))
-        )
+        check_language(settings := self.choices.fill(tokenizing_for(self.sweep.recipe), "features"))
+        tokens = stage("tokens", asdict(settings))
         vocabulary = stage("vocabulary", {"words": size}, tokens=tokens, rows=rows, labels=labels)
         return stage("terms", {"captions": captions}, vocabulary=vocabulary)
 

@@ -8,17 +8,28 @@ from typing import Any
 
 from rsmdist.data import table, voc
 from rsmdist.data.counts import COUNT_SUFFIXES
-from rsmdist.data.dataset import Source, some
+from rsmdist.data.dataset import PART_NAMES, TEST, VALIDATION, Source, some
 from rsmdist.data.decoding import IMAGE_SUFFIXES
 from rsmdist.data.locations import absolute, file_at, is_uri, list_files
 from rsmdist.data.readers import READERS
 from rsmdist.errors import InputError
 from rsmdist.sweep.file import SHIPPED, shipped
 
-LABEL_WORDS = ("label", "category", "class", "topic", "tag", "queue", "type", "intent")
+LABEL_WORDS = (
+    "label",
+    "category",
+    "categories",
+    "class",
+    "sentiment",
+    "topic",
+    "tag",
+    "queue",
+    "type",
+    "intent",
+)
 _FEATURES = {
     "images": "features:\n  kind: dense-sift  # or sift: quicker, and less accurate\n",
-    "text": "features:\n  kind: text\n  # language: english  # of the stemmer and the stop words\n",
+    "text": "features:\n  kind: text\n  # language: english  # of the stemmer; only English has stop words built in\n",
     "counts": "",
 }
 _GRID = """
@@ -57,6 +68,8 @@ def _look_at(location: str) -> tuple[dict[str, Any], str]:
     if file_at(location):
         if location.lower().endswith(COUNT_SUFFIXES):
             return {"format": "counts"}, "counts"
+        if not location.lower().endswith((*table.TABLE_SUFFIXES, ".txt", ".json", ".xlsx", ".xls")):
+            raise InputError(f"{location} is neither a folder, a table nor a file of counts.")
         return _look_at_table(location)
     if voc.find_root(location):
         return {"format": "voc"}, "images"
@@ -82,6 +95,9 @@ def _look_at(location: str) -> tuple[dict[str, Any], str]:
             == 1
         ):
             data[part] = named[0]
+    parts = {PART_NAMES.get(top.lower()): top for top in tops}
+    if VALIDATION in parts and TEST not in parts:
+        data.setdefault("test", parts[VALIDATION])
     images = sum(name.endswith(IMAGE_SUFFIXES) for name in names)
     return data, "images" if 3 * images >= len(names) else "text"
 
@@ -100,12 +116,21 @@ def _look_at_table(location: str) -> tuple[dict[str, Any], str]:
         if str(values[0]).strip().lower().endswith(IMAGE_SUFFIXES)
     ]
     longest = max(cells, key=lambda name: sum(len(str(cell)) for cell in cells[name]))
+    if len(longest) > 60 or longest.endswith(IMAGE_SUFFIXES):
+        raise InputError(
+            f"{location} seems to have no header. Put a line such as text,label at its top."
+        )
     images = "path" in pictures or (bool(pictures) and "text" not in cells)
     role = "path" if images or ("path" in cells and "text" not in cells) else "text"
     columns = {role: role if role in cells else pictures[0] if images else longest}
     others = [name for name in cells if name not in (columns[role], "split")]
     likely = [name for name in table.NAMES["label"] if name in others]
-    likely += [name for word in LABEL_WORDS for name in others if word[:7] in name]
+    likely += [
+        name
+        for word in LABEL_WORDS
+        for name in others
+        if re.search(rf"(?<![a-z]){word}(s|es)?(?![a-z])", name)
+    ]
     few = [name for name in others if 1 < len(set(map(str, cells[name]))) <= len(cells[name]) / 3]
     if not likely and len(few) > 1:
         raise InputError(

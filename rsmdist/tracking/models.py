@@ -1,4 +1,4 @@
-"""The winner's artifacts in MLflow: its pyfunc model and the report."""
+"""The winner as an MLflow pyfunc model."""
 
 import tempfile
 import warnings
@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import rsmdist
-from rsmdist.errors import InputError, WorkError
+from rsmdist.errors import WorkError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.sweep.export import final_scores, gather_model
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.progress import say
-from rsmdist.tracking.client import explaining, tracking_uri
 from rsmdist.tracking.mirror import Mirror
 
 LOGGED = "rsmdist.model"
@@ -64,20 +63,6 @@ def log_winner(mirror: Mirror, ledger: Ledger) -> None:
         say(
             f"MLflow did not take the winner's model ({str(error)[:200]}). `rsmdist sync {ledger.name}` tries again."
         )
-
-
-def log_report(ledger: Ledger, given_uri: str | None, page: str) -> None:
-    """As `report.html` of the best run, if MLflow has that run and can be reached."""
-    if not (best := ledger.winners()):
-        return
-    try:
-        with explaining(uri := tracking_uri(ledger, given_uri)):
-            mirror = Mirror(uri, ledger)
-            if best[0].id not in mirror.known:
-                raise WorkError(f"It lacks the best run, which `rsmdist sync {ledger.name}` adds.")
-            mirror.client.log_text(mirror.known[best[0].id][0], page, "report.html")
-    except (InputError, WorkError) as error:
-        say(f"The report is not in MLflow. {error}")
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rsmdist.metrics.retrieval import RECALLS
 from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.results import Row, label, ranked, seed_statistics, show, varying
+from rsmdist.sweep.naming import label, show, varying
+from rsmdist.sweep.results import Row, ranked, seed_statistics
 from rsmdist.sweep.stages import fingerprint
 
 POINT, STATE, SUPERSEDED = "rsmdist.point", "rsmdist.state", "superseded"

@@ -89,7 +89,7 @@ def test_litter_names_and_letter_case_change_nothing(tmp_path):
     (messy / "train").rename(messy / "Train")
     (messy / "test").rename(messy / "TEST")
     one, other = corpus(clean, tmp_path), corpus(messy, tmp_path)
-    assert one.fingerprint == other.fingerprint and not other.notes
+    assert one.fingerprint == other.fingerprint and one.notes == other.notes
 
 
 def test_all_problems_come_in_one_message(tmp_path):
@@ -132,3 +132,10 @@ def test_voc_with_custom_classes(tmp_path):
         )
     dataset = READERS["voc"](Source(str(tmp_path), "images"))
     assert dataset.classes == ["NA", "café"] and dataset.labels.tolist() == [[0, 1], [-1, 1]]
+
+
+def test_train_can_be_a_class(tmp_path):
+    for name in ("car", "train"):
+        (tmp_path / name).mkdir()
+        CLEAN.save(tmp_path / name / "a.png")
+    assert READERS["folders"](Source(str(tmp_path), "images")).classes == ["car", "train"]

@@ -81,7 +81,7 @@ def test_several_labels_in_a_cell(tmp_path):
         ("text,label\nhello, world,a\nx,b\n", "line 2 has 3 cells"),
         ('text,label\n"open,a\nx,b\n', "quote"),
         ("message,topic\nx,a\n", "data.columns"),
-        ("text,label,split\nx,a,later\n", "line 2: split must be"),
+        ("text,label,split\nx,a,later\n", "row 2: split must be"),
         (b"PK\3\4", "Save the sheet as CSV"),
         ('{"text": "x"}\n{"text"', "line 2"),
     ],
@@ -105,3 +105,10 @@ def test_other_count_files_equal_npz(suffix, tmp_path):
             labels.unlink()
     found = READERS["counts"](Source(str(folder), "counts"))
     assert found.items == wanted.items and np.array_equal(found.labels, wanted.labels)
+
+
+def test_labels_are_never_an_input(tmp_path):
+    table = "text,tags\nx,a\ny,b\n"
+    assert not any(item.caption for item in read(table, tmp_path, columns={"label": "Tags"}).items)
+    with pytest.raises(InputError, match="both caption and label"):
+        read(table, tmp_path, columns={"label": "tags", "caption": "tags"})

@@ -83,3 +83,20 @@ def test_paths_are_relative_to_the_file_or_in_an_override_to_the_current_folder(
 def test_a_plan_that_cannot_work_is_refused(model, message, tmp_path):
     with pytest.raises(InputError, match=message):
         make_plan(load(counts_sweep(counts_folder(tmp_path), model=model)), tmp_path, check=False)
+
+
+def test_perplexities_of_different_counts_are_refused(tmp_path):
+    sweep = counts_sweep(
+        counts_folder(tmp_path), model={"scaling": ["raw", "log"]}, objective="perplexity"
+    )
+    with pytest.raises(InputError, match="same counts"):
+        make_plan(load(sweep), tmp_path, check=False)
+
+
+def test_a_stop_list_can_be_a_file(tmp_path):
+    (tmp_path / "stop.txt").write_bytes(b"foo\r\nbar\r\n")
+    sweep = (
+        "name: x\ndata: {format: table, path: a.csv}\nfeatures: {kind: text, stop_list: stop.txt}"
+    )
+    (tmp_path / "sweep.yaml").write_text(sweep)
+    assert load(tmp_path / "sweep.yaml").features.stop_list == [["foo", "bar"]]

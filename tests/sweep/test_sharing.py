@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import rsmdist
+from rsmdist.sweep.ledger import Ledger
 from tests.samples import picture, picture_folder
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -45,11 +46,7 @@ def test_edits_recompute_only_what_depends_on_them(tmp_path, workdir):
         picture("ellipse", seed).save(data / "train" / "ellipse" / f"{seed}.png")
     assert recomputed()["descriptors"] == 10
 
-
-def test_more_words_than_descriptors(tmp_path, workdir):
-    data = {"format": "folders", "path": str(picture_folder(tmp_path / "pictures"))}
+    table = Ledger.load(workdir, "shapes").table()
     with pytest.raises(rsmdist.InputError, match="Ask for fewer words"):
-        rsmdist.run(
-            {"name": "x", "data": data, "features": {"kind": "sift", "words": 50_000}},
-            workdir=workdir,
-        )
+        recomputed("features.words=50000")
+    assert Ledger.load(workdir, "shapes").table() == table  # a mistake loses nothing
