@@ -23,9 +23,10 @@ STAGES = {
     "training": "run",
     "scoring": "scores",
 }
+INTERRUPTIBLE = "env", "--default-signal=INT"  # a shell's background jobs ignore Ctrl-C
 SWEEP = {
     "features": {"kind": "sift", "words": 32, "iterations": 3000},
-    "model": {"kind": ["rsm", "dbn"], "hidden": [8, 16], "epochs": [100, 300]},
+    "model": {"kind": ["rsm", "dbn"], "hidden": [8, 16], "epochs": [50, 150]},
 }
 
 
@@ -52,7 +53,13 @@ class Case:
         self.before = set(self.hosts.processes(1))
         with open(self.log, "w") as log:
             self.driver = self.hosts.start(
-                1, *COMMAND, *self.arguments, stdout=log, stderr=log, start_new_session=True
+                1,
+                *INTERRUPTIBLE,
+                *COMMAND,
+                *self.arguments,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     def reach(self, stage):
