@@ -70,7 +70,7 @@ def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor
     task = partial(
         _multinomial,
         values,
-        values.max(1),
+        logits.amax(1).numpy(),
         lengths.contiguous().numpy(),
         draw_key(generator),
         out.numpy(),

@@ -3,9 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rsmdist.kernels.lanes import nonzero_bits
+from rsmdist.kernels.lanes import nonzero_bits, sum_of
 from rsmdist.kernels.random import uniform
-from rsmdist.kernels.simd import kernel
+from rsmdist.kernels.simd import FLOATS, kernel
 
 Array = np.ndarray
 Csr = tuple[Array, Array, Array]
@@ -67,11 +67,12 @@ def row_sums(matrix: Csr, first: int, last: int) -> Array:
     starts, columns, values = matrix
     out = np.empty(len(starts) - 1, np.float32)
     for row in range(len(out)):
-        total = np.float32(0)
-        for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            if first <= columns[k] < last:
-                total += values[k]
-        out[row] = total
+        own = slice(starts[row], starts[row + 1])
+        part = values[own][
+            np.searchsorted(columns[own], first) : np.searchsorted(columns[own], last)
+        ]
+        whole = len(part) - len(part) % FLOATS
+        out[row] = sum_of(part[:whole]) + part[whole:].sum()
     return out
 
 

@@ -23,7 +23,7 @@ from rsmdist.records import Record
 
 # Centring on a low activity keeps the hidden units sparse, which makes better features.
 ACTIVITY, RESTING_INPUT = 0.25, -2.5
-PROBE_ROWS = 128  # the training curve is measured on this many fixed rows
+PROBE_ROWS = 64  # the training curve is measured on this many fixed rows
 
 
 def cd_gradients(
@@ -35,27 +35,25 @@ def cd_gradients(
 ) -> dict[str, Gradient]:
     """The CD-k estimate of the log-likelihood's gradient.
 
-    For persistent CD, `chains` holds hidden inputs to start from, and is advanced in place.
+    For persistent CD, `chains` holds hidden means to start from, and is advanced in place.
     """
     layer = model.layer
     sizes = layer.sizes(data)  # (batch, wings); a reconstruction keeps them
     baseline = layer.baseline(sizes)
-    fantasy, inputs = data, layer.inputs(data, baseline, rough=True)
-    positive = layer.mean(inputs)
+    positive = negative = layer.mean(layer.inputs(data, baseline, rough=True))
     if settings.sparsity_cost:  # the lecture's cost * sum_j (target - mean activity of j)^2
         pull = 2 * settings.sparsity_cost * (settings.sparsity_target - positive.mean(0))
         positive = positive + pull * layer.units.slope(positive)
     if chains is not None:  # the model depends on the length, so each chain keeps its rank by it
         ranks = sizes[:, 0].argsort(stable=True).argsort() * len(chains) // len(sizes)
-        inputs = chains[ranks]
+        negative = chains[ranks]
     for _ in range(settings.cd_steps):
-        hidden = model.sample_hidden(inputs, generator)
+        hidden = layer.units.sample_around(negative, generator)
         fantasy = data.like(model.sample_visible(hidden, sizes, generator))
-        inputs = layer.inputs(fantasy, baseline, rough=True)
+        negative = layer.mean(layer.inputs(fantasy, baseline, rough=True))
     if chains is not None:
-        chains[ranks] = inputs
-    negative = layer.mean(inputs)
-    noise = draw_key(generator) if inputs.is_cpu else None
+        chains[ranks] = negative
+    noise = draw_key(generator) if negative.is_cpu else None
     gradients = model.contrast(data, positive, fantasy, negative, sizes, noise)
     if not settings.length_in_bias_step:
         gradients["bias"] = (positive - negative).sum(0)

@@ -30,9 +30,6 @@ class Harmonium:
         centred = hidden - self.hidden_offset
         return matmul(centred, self.layer.weights.T, rough=rough).add_(self.visible_bias)
 
-    def sample_hidden(self, inputs: Tensor, generator: Generator) -> Tensor:
-        return self.layer.units.sample(inputs, inputs.new_ones(len(inputs)), generator)
-
     def sample_visible(self, hidden: Tensor, sizes: Tensor, generator: Generator) -> Tensor:
         """Given sampled hidden states, each wing draws by itself; Eqs. 2.96, 3.8 and 3.9."""
         if isinstance(self.layer.units, Bernoulli):
@@ -50,10 +47,12 @@ class Harmonium:
     def dream(self, sizes: Tensor, steps: int, generator: Generator) -> Tensor:
         """Visible rows of the given sizes, after `steps` of Gibbs sampling from resting units."""
         baseline = self.layer.baseline(sizes)
-        inputs = torch.zeros_like(baseline)
+        means = self.layer.mean(torch.zeros_like(baseline))
         for _ in range(steps):
-            visible = self.sample_visible(self.sample_hidden(inputs, generator), sizes, generator)
-            inputs = self.layer.inputs(DenseBatch(visible), baseline)
+            visible = self.sample_visible(
+                self.layer.units.sample_around(means, generator), sizes, generator
+            )
+            means = self.layer.mean(self.layer.inputs(DenseBatch(visible), baseline))
         return visible
 
     def free_energy(self, batch: Batch) -> Tensor:
@@ -67,7 +66,7 @@ class Harmonium:
     def reconstruction_loss(self, batch: Batch) -> Tensor:
         """-log p(v | E[h | v]) for each word, or for each unit. A training curve, no likelihood."""
         visible, sizes = batch.dense(), self.layer.sizes(batch)
-        inputs = self.visible_inputs(self.layer.forward(batch))
+        inputs = self.visible_inputs(self.layer.forward(batch), rough=True)
         loss, amount = inputs.new_zeros(()), inputs.new_zeros(())
         for (units, columns), size in zip(self.layer.wings, sizes.T, strict=True):
             loss -= units.log_probability(visible[:, columns], inputs[:, columns], size).sum()

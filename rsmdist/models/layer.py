@@ -104,9 +104,9 @@ class Layer:
 
         The bias unit is clamped to the length: the modified backpropagation of section 3.2.
         """
-        totals = None if self.offsets is None else -(sizes.T @ deltas)  # (wings, hidden)
+        totals = None if self.offsets is None else matmul(-sizes.T, deltas)  # (wings, hidden)
         weights = Outer(batch, deltas, self.offsets, totals, noise)
-        return {"weights": weights, "bias": self.bias_unit(sizes) @ deltas}
+        return {"weights": weights, "bias": matmul(self.bias_unit(sizes)[None], deltas)[0]}
 
     def parameters(self) -> dict[str, Tensor]:
         return {"weights": self.weights, "bias": self.bias}

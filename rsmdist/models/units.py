@@ -56,6 +56,12 @@ class HiddenUnits(Units):
     def slope(self, mean: Tensor) -> Tensor:
         """The derivative of the mean by the input."""
 
+    @abstractmethod
+    def sample_around(self, mean: Tensor, generator: Generator) -> Tensor: ...
+
+    def sample(self, inputs: Tensor, size: Tensor, generator: Generator) -> Tensor:
+        return self.sample_around(self.mean(inputs, size), generator)
+
 
 class Binomial(HiddenUnits):
     """The number of successes in `levels` trials (Eq. 2.86)."""
@@ -66,8 +72,8 @@ class Binomial(HiddenUnits):
         chances = _sigmoid(inputs)
         return chances.mul_(self.levels) if self.levels > 1 else chances
 
-    def sample(self, inputs: Tensor, size: Tensor, generator: Generator) -> Tensor:
-        chances = _sigmoid(inputs)
+    def sample_around(self, mean: Tensor, generator: Generator) -> Tensor:
+        chances = mean / self.levels if self.levels > 1 else mean
         successes = bernoulli(chances, generator)
         for _ in range(1, self.levels):
             successes += bernoulli(chances, generator)
@@ -102,8 +108,8 @@ class Gaussian(HiddenUnits):
     def mean(self, inputs: Tensor, size: Tensor) -> Tensor:
         return inputs.clone()
 
-    def sample(self, inputs: Tensor, size: Tensor, generator: Generator) -> Tensor:
-        return torch.randn(inputs.shape, device=inputs.device, generator=generator).add_(inputs)
+    def sample_around(self, mean: Tensor, generator: Generator) -> Tensor:
+        return torch.randn(mean.shape, device=mean.device, generator=generator).add_(mean)
 
     def log_partition(self, inputs: Tensor, size: Tensor) -> Tensor:
         return inputs.square().sum(1) / 2

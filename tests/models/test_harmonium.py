@@ -66,7 +66,7 @@ def test_samples_follow_the_conditionals(kind):
     inputs = model.layer.inputs(batch, model.layer.baseline(sizes))
     chances = table.weights[drawn(table, 1)[0]].softmax(0)
     close(
-        model.sample_hidden(inputs, seeded()).square().mean(0),
+        model.layer.units.sample(inputs, sizes[:, 0], seeded()).square().mean(0),
         chances @ table.hidden.double() ** 2,
         0.05,
     )
