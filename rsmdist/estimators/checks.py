@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from rsmdist.errors import InputError
 from rsmdist.features.settings import IMAGE_KINDS
-from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.settings import RECIPES, SCALINGS
 
 _WHOLE_FROM = {

@@ -16,7 +16,8 @@ from rsmdist.data.splits import hold_out
 from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_columns
 from rsmdist.estimators.harmoniums import Coder, Pretrained
-from rsmdist.kernels.rows import Matrix, Rows, device_named, to_rows
+from rsmdist.kernels.matrices import Matrix
+from rsmdist.kernels.rows import Rows, device_named, to_rows
 from rsmdist.metrics.classification import accuracy, mean_average_precision
 from rsmdist.models.autoencoder import Unrolled
 from rsmdist.models.encoding import Encoding

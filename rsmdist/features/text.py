@@ -1,7 +1,6 @@
 """From documents to counts of terms."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -17,7 +16,11 @@ from rsmdist.features.settings import Tokenizing, check_language
 LONGEST_WORD = 40
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _RUNS = regex.compile(f"[{_UNSPACED}]+")
-_WORDS = {True: regex.compile(r"[\p{L}\p{M}\p{N}]{2,}"), False: regex.compile(r"[\p{L}\p{M}]{2,}")}
+_WORDS = {True: regex.compile(r"[\p{L}\p{M}\p{N}]+"), False: regex.compile(r"[\p{L}\p{M}]+")}
+_ASCII = {
+    numbers: {c: " " for c in range(128) if not word.match(chr(c))}
+    for numbers, word in _WORDS.items()
+}
 _HEADER = regex.compile(r"\A(?:[\w-]+:.*\n(?:[ \t]+\S.*\n)*+){2,}+\n")
 _QUOTE = regex.compile(r"^(?:[ \t]*[>|].*|.*(?:writes|wrote|says|said):[ \t]*)$", regex.MULTILINE)
 
@@ -47,32 +50,49 @@ def _letter_pairs(run: regex.Match) -> str:
     return f" {' '.join(map(''.join, pairwise(run[0]))) or 2 * run[0]} "
 
 
+def _words(document: str, settings: Tokenizing) -> list[str]:
+    text = _fold(document.replace("\r\n", "\n").replace("\r", "\n"))
+    if settings.strip_headers:
+        text = _HEADER.sub("", text)
+    if settings.strip_quotes:
+        text = _QUOTE.sub("", text)
+    if text.isascii():  # the same words, several times as fast
+        return text.translate(_ASCII[settings.numbers]).split()
+    return _WORDS[settings.numbers].findall(_RUNS.sub(_letter_pairs, text))
+
+
+class _Numbering(dict[str, int]):
+    """From each word to the number of its term, or to -1 if it is dropped."""
+
+    def __init__(self, settings: Tokenizing) -> None:
+        super().__init__(dict.fromkeys(spelt_out(settings).stop_list, -1))
+        self.stem = Stemmer.Stemmer(settings.language, 0).stemWord if settings.stem else str
+        self.terms: dict[str, int] = {}
+
+    def __missing__(self, word: str) -> int:
+        term = self.stem(word) if 1 < len(word) <= LONGEST_WORD else ""
+        self[word] = self.terms.setdefault(term, len(self.terms)) if term else -1
+        return self[word]
+
+
 def count_terms(documents: Iterable[str], settings: Tokenizing) -> Terms:
-    settings = spelt_out(settings)
-    stem = Stemmer.Stemmer(settings.language, 0).stemWord if settings.stem else str
-    term_of = dict.fromkeys(settings.stop_list, "")
-    rows = []
-    for document in documents:
-        text = _fold(document.replace("\r\n", "\n").replace("\r", "\n"))
-        if settings.strip_headers:
-            text = _HEADER.sub("", text)
-        if settings.strip_quotes:
-            text = _QUOTE.sub("", text)
-        words = _WORDS[settings.numbers].findall(
-            text if text.isascii() else _RUNS.sub(_letter_pairs, text)
+    numbering = _Numbering(settings)
+    found = [
+        np.fromiter(map(numbering.__getitem__, _words(text, settings)), np.int32)
+        for text in documents
+    ]
+    columns, names = np.concatenate(found), list(numbering.terms)
+    rows = np.repeat(np.arange(len(found), dtype=np.int32), [*map(len, found)])[columns >= 0]
+    columns = columns[columns >= 0]
+    if settings.pairs:
+        joined, size = rows[:-1] == rows[1:], len(names)
+        pairs, numbers = np.unique(
+            (columns[:-1] * np.int64(size) + columns[1:])[joined], return_inverse=True
         )
-        for word in set(words).difference(term_of):
-            term_of[word] = stem(word) if len(word) <= LONGEST_WORD else ""
-        terms = list(filter(None, map(term_of.__getitem__, words)))
-        rows.append(
-            Counter(chain(terms, map(" ".join, pairwise(terms))) if settings.pairs else terms)
-        )
-    names = sorted(set(chain.from_iterable(rows)))
-    index = {name: i for i, name in enumerate(names)}
-    columns = np.fromiter(map(index.__getitem__, chain.from_iterable(rows)), np.int32)
-    values = np.fromiter(chain.from_iterable(row.values() for row in rows), np.float32)
-    starts = np.cumsum([0, *map(len, rows)])
-    return Terms(names, sp.csr_array((values, columns, starts), (len(rows), len(names))))
+        names += [f"{names[pair // size]} {names[pair % size]}" for pair in pairs.tolist()]
+        rows, columns = np.append(rows, rows[1:][joined]), np.append(columns, size + numbers)
+    ones = np.ones(len(rows), np.float32)
+    return Terms(names, sp.csr_array((ones, (rows, columns)), (len(found), len(names))))
 
 
 def in_vocabulary(terms: Terms, index: dict[str, int]) -> sp.csr_array:

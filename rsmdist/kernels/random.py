@@ -13,6 +13,7 @@ from rsmdist.kernels.threads import spread
 Array = np.ndarray
 
 MAX_POISSON_RATE = 1e6
+ALIAS_FROM = 3  # draws for each word, from which an alias table repays building it
 DRAWS = 256  # that walk down the tree together
 
 
@@ -116,12 +117,15 @@ def _multinomial(
         peak = peaks[row]
         for word in range(words):
             tree[word] = exp_below_zero(logits[row, word] - peak)
+        counter, length = key + (row << 32), int(np.rint(lengths[row]))
+        if length > ALIAS_FROM * words:
+            _draw_by_alias(tree[:words], length, counter, out[row])
+            continue
         for level, width in enumerate(widths):
             tree[starts[level] + width : starts[level + 1]] = 0
             below, above = starts[level], tree[starts[level + 1] :]
             for node in range(-(-width // 16)):
                 above[node] = running_sums(tree, below + 16 * node)
-        counter, length = key + (row << 32), int(np.rint(lengths[row]))
         for done in range(0, length, DRAWS):
             count = min(DRAWS, length - done)
             nodes[:count] = 0
@@ -136,3 +140,27 @@ def _multinomial(
                     nodes[draw] = min(first + first_above(sums, first, point), last)
             for draw in range(count):
                 out[row, np.uint64(nodes[draw])] += 1
+
+
+@kernel
+def _draw_by_alias(masses: Array, length: int, counter: int, out: Array) -> None:
+    """Walker's method: each word has a slot, which it shares with at most one likelier word."""
+    words = len(masses)
+    shares = masses.astype(np.float64)
+    shares *= words / shares.sum()
+    aliases = np.arange(words)
+    small, large = list(np.flatnonzero(shares < 1)), list(np.flatnonzero(shares >= 1))
+    while small and large:
+        word = small.pop()
+        aliases[word] = large[-1]
+        shares[large[-1]] -= 1 - shares[word]
+        if shares[large[-1]] < 1:
+            small.append(large.pop())
+    bounds, hits = (shares * 2.0**32).astype(np.uint64), np.zeros((words, 2), np.int32)
+    for draw in range(length):
+        bits = random_bits(counter + draw)
+        slot = (bits >> np.uint64(32)) * np.uint64(words) >> np.uint64(32)
+        hits[slot, np.uint64((bits & np.uint64(2**32 - 1)) >= bounds[slot])] += 1
+    for word in range(words):
+        out[word] += hits[word, 0]
+        out[aliases[word]] += hits[word, 1]

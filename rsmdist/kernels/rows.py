@@ -1,7 +1,7 @@
 """A data set on a device, from which mini-batches are taken."""
 
 from collections.abc import Iterator
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,8 +11,7 @@ from torch import Generator, Tensor
 from rsmdist.errors import InputError
 from rsmdist.kernels import sparse
 from rsmdist.kernels.batch import Batch, DenseBatch, SparseBatch
-
-Matrix: TypeAlias = np.ndarray | sp.csr_array | sp.csr_matrix
+from rsmdist.kernels.matrices import Matrix
 
 SPARSE_BELOW = 0.6  # the share of non-zeros under which the sparse loops beat BLAS
 CHUNK_CELLS = 2**23  # bounds a chunk of rows, were it made dense

@@ -1,14 +1,13 @@
 """Retrieval by cosine similarity (section 3.1). A row is relevant if it shares a class."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.errors import InputError
-
-Matrix: TypeAlias = np.ndarray | sp.csr_array
+from rsmdist.kernels.matrices import Matrix
 
 CHUNK_CELLS = 2**23  # similarities that exist at one time
 CUTOFFS = (1, 10, 100)

@@ -15,7 +15,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from rsmdist.data.labels import IGNORE, label_matrix
 from rsmdist.errors import InputError
-from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.model import Kernel, Linear, Topics, dense, run_steps
 
 MAX_KERNEL_CELLS = 30_000**2  # the kernel matrix and the dense training rows, 4 to 8 bytes a cell

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from rsmdist.errors import InputError
 from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
-from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.kinds import WITH_LENGTH, parse_units
 
 MOST_WORDS = 500  # in a mean Hellinger row; with more, hidden units saturate and classify worse

@@ -10,7 +10,7 @@ import torch
 from scipy.special import digamma
 
 from rsmdist.features.scaling import Weighting, as_counts
-from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.threads import own_threads
 from rsmdist.models.encoding import Encoding
 from rsmdist.models.network import Network

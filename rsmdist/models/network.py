@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from rsmdist.kernels.batch import Batch, DenseBatch
-from rsmdist.kernels.rows import Matrix, Rows, chunks, to_rows
+from rsmdist.kernels.matrices import Matrix
+from rsmdist.kernels.rows import Rows, chunks, to_rows
 from rsmdist.kernels.threads import own_threads
 from rsmdist.models.layer import Layer
 from rsmdist.records import Record, prefixed, section

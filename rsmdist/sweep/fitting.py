@@ -8,7 +8,7 @@ import numpy as np
 
 from rsmdist.errors import DivergedError
 from rsmdist.features.scaling import Weighting
-from rsmdist.kernels.rows import Matrix
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.metrics.classification import accuracy, mean_average_precision
 from rsmdist.models.autoencoder import Unrolled
 from rsmdist.models.finetuning import Finetuner

@@ -25,9 +25,14 @@ def test_each_length_is_kept_exactly(sample, words, lengths):
 
 @SAMPLERS
 @pytest.mark.parametrize("words", [3, 17, 300, 4500])
-def test_word_frequencies_fit_the_softmax(sample, words):
-    logits = torch.randn(words, generator=seeded(words))
-    seen = sample(logits.expand(200, -1), torch.full((200,), 10_000.0), seeded()).sum(0).double()
+@pytest.mark.parametrize("draws_per_word", [2, 50])
+def test_word_frequencies_fit_the_softmax(sample, words, draws_per_word):
+    logits, rows = (
+        torch.randn(words, generator=seeded(words)),
+        2_000_000 // (draws_per_word * words),
+    )
+    lengths = torch.full((rows,), 1.0 * draws_per_word * words)
+    seen = sample(logits.expand(rows, -1), lengths, seeded()).sum(0).double()
     assert stats.chisquare(seen, logits.double().softmax(0) * seen.sum()).pvalue > 1e-3
 
 
