@@ -17,7 +17,7 @@ def stages(voc, workers):
         mock.patch("rsmdist.cluster.session._usable_cpus", lambda: workers),
     ):
         _, sweep = some_images(voc, Path(name))
-        sweep["model"] = {"hidden": 1024, "epochs": 150, "learning_rate": [1e-4, 2e-4, 3e-4, 4e-4]}
+        sweep["model"] = {"hidden": 1024, "epochs": 200, "learning_rate": [1e-4, 2e-4, 3e-4, 4e-4]}
         return stage_seconds(Path(name), sweep)
 
 

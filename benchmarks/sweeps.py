@@ -48,14 +48,14 @@ def some_images(voc, folder, count=IMAGES):
 def bare_loop(paths):
     import cv2
 
-    from rsmdist.kernels.memory import keep_freed_memory
+    from rsmdist.kernels.memory import tune_memory
 
     def describe(path):
         return cv2.SIFT.create().detectAndCompute(
             cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), None
         )[1]
 
-    keep_freed_memory()  # ours has it, so the peer gets it too
+    tune_memory()  # ours has it, so the peer gets it too
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return best_of(1, lambda: sum(1 for _ in pool.map(describe, paths)))
 

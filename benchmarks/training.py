@@ -10,7 +10,7 @@ TARGETS = {"retrieval": 6, "documents": 6, "images": 3.5}
 # The counts, the thesis' score and epochs, the target, and settings that were fixed on validation.
 RACES = {
     "documents": ("20news-infogain2000", 0.803, 1000, 100, {}),
-    "images": ("voc2007-sift2048", 0.3365, 250, 40, {}),
+    "images": ("voc2007-sift2048", 0.3365, 250, 40, {"finetune_epochs": 6}),
 }
 
 

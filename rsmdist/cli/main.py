@@ -10,7 +10,7 @@ import typer
 import rsmdist
 from rsmdist.cli import models, sweeps, upkeep
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.kernels.memory import keep_freed_memory
+from rsmdist.kernels.memory import tune_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,7 +42,7 @@ def _about(
 
 
 def main() -> None:
-    keep_freed_memory()
+    tune_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

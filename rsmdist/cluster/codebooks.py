@@ -7,6 +7,7 @@ import ray
 from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabouts
 from rsmdist.cluster.tasks import RETRIES, as_completed
 from rsmdist.features.settings import Clustering
+from rsmdist.kernels.memory import tune_memory
 from rsmdist.sweep.extraction import gather_sample, part_for
 from rsmdist.sweep.stages import Stage
 from rsmdist.sweep.store import Store
@@ -18,6 +19,7 @@ class KMeansActor:
     """It keeps nothing but what it checkpoints, so a restarted one carries on."""
 
     def learn(self, store: Store, codebook: Stage, places: list[Place]) -> None:
+        tune_memory()
         from rsmdist.features.kmeans import KMeans
         from rsmdist.kernels.threads import own_threads
         from rsmdist.sweep.checkpoints import Resumable

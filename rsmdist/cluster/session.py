@@ -1,5 +1,6 @@
 """Starting a local Ray that stays on loopback, or joining a cluster."""
 
+import gc
 import logging
 import os
 import shutil
@@ -42,6 +43,7 @@ def connected(address: str | None) -> Iterator[bool]:
             folder = _start()
         yield folder is None
     finally:
+        gc.collect()  # a handle that another thread frees during the shutdown ends the process
         ray.shutdown()
     if folder:  # after a failure, Ray's logs stay
         shutil.rmtree(folder, ignore_errors=True)

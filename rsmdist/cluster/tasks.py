@@ -8,7 +8,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from rsmdist.errors import InputError, WorkError
-from rsmdist.kernels.memory import keep_freed_memory
+from rsmdist.kernels.memory import tune_memory
 from rsmdist.sweep.store import MissingError
 
 RETRIES = 5  # after the loss of a worker or a node
@@ -20,7 +20,7 @@ def call(function: Callable[..., Any], *args: Any) -> Any:
     import cv2
 
     cv2.setNumThreads(1)  # OpenCV ignores the limit that Ray sets for other libraries
-    keep_freed_memory()
+    tune_memory()
     return function(*args)
 
 

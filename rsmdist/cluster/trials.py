@@ -9,7 +9,7 @@ from ray import tune
 
 from rsmdist.cluster.resources import IdleCores, my_device, slots, whereabouts
 from rsmdist.cluster.tasks import call
-from rsmdist.kernels.memory import keep_freed_memory
+from rsmdist.kernels.memory import tune_memory
 from rsmdist.sweep.schedule import Trial
 from rsmdist.sweep.stages import Stage
 from rsmdist.sweep.store import Store
@@ -21,9 +21,9 @@ REPORT_EVERY = 3.0  # seconds of pre-training between reports of progress
 
 
 def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
+    tune_memory()
     from rsmdist.sweep.workshop import Workshop
 
-    keep_freed_memory()
     return Workshop(
         store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores()
     )
