@@ -68,13 +68,14 @@ class Mirror:
     def _write(self, point: str, run: Run, state: str) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
+        tags = run.tags | {STATE: state}
         if point not in self.known:
             seconds = sum(value for name, value, _ in run.metrics if name.startswith("seconds_"))
-            began, name = int(1000 * (time.time() - seconds)), run.tags["mlflow.runName"]
-            created = self.client.create_run(self.experiment, began, {POINT: point}, name)
-            self.known[point] = created.info.run_id, {}
-        run_id, tags = self.known[point]
-        self.client.set_terminated(run_id, run.status)
+            created = self.client.create_run(
+                self.experiment, int(1000 * (time.time() - seconds)), tags
+            )
+            self.known[point] = created.info.run_id, tags  # until it ends, it counts as unwritten
+        run_id, old = self.known[point]
         # A fixed timestamp makes a repeated metric a no-op. Means change, and the latest must win.
         now = int(1000 * time.time())
         metrics = [
@@ -83,13 +84,10 @@ class Mirror:
         ]
         while len(metrics) > 800:
             self.client.log_batch(run_id, metrics=[metrics.pop() for _ in range(800)])
-        tags = run.tags | {STATE: state}
-        self.client.log_batch(
-            run_id,
-            metrics,
-            [Param(*pair) for pair in run.params.items()],
-            [RunTag(*pair) for pair in tags.items()],
-        )
+        params = [Param(*pair) for pair in run.params.items()]
+        changed = [RunTag(name, value) for name, value in tags.items() if old.get(name) != value]
+        self.client.log_batch(run_id, metrics, params, changed)
+        self.client.set_terminated(run_id, run.status)
         self.known[point] = run_id, tags
 
 
@@ -165,7 +163,7 @@ class LiveMirror:
         while True:
             self._changed.wait()
             self._changed.clear()
-            last, start = self._closing.is_set(), time.monotonic()
+            last = self._closing.is_set()
             try:
                 self.mirror = self.mirror or Mirror(self.uri, self.ledger)
                 self.mirror.sync(
@@ -177,4 +175,4 @@ class LiveMirror:
                 self._changed.set()
             if last:
                 return
-            self._closing.wait(RETRY_AFTER if self.failure else max(1, time.monotonic() - start))
+            self._closing.wait(RETRY_AFTER if self.failure else 1 + len(self.ledger.rows) / 1000)
