@@ -161,6 +161,6 @@ def _draw_by_alias(masses: Array, length: int, counter: int, out: Array) -> None
         bits = random_bits(counter + draw)
         slot = (bits >> np.uint64(32)) * np.uint64(words) >> np.uint64(32)
         hits[slot, np.uint64((bits & np.uint64(2**32 - 1)) >= bounds[slot])] += 1
-    for word in range(words):
-        out[word] += hits[word, 0]
-        out[aliases[word]] += hits[word, 1]
+    for own in range(words):
+        out[own] += hits[own, 0]
+        out[aliases[own]] += hits[own, 1]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import BaseModel
 
@@ -145,9 +145,8 @@ def _check_comparable(spaces: list[Space]) -> None:
             raise InputError(
                 f"Perplexities compare only on the same counts, so {name} must have one value for all points."
             )
-    if any("lda" in space["model.kind"] for space in spaces) and (
-        spaces[0].get("model.scaling", ["raw"]) != ["raw"] or "model.length" in spaces[0]
-    ):  # type: ignore[operator]
+    scaled = spaces[0].get("model.scaling", ["raw"]) != ["raw"] or "model.length" in spaces[0]
+    if scaled and any("lda" in cast(list, space["model.kind"]) for space in spaces):
         raise InputError(
             "lda models raw counts, so its perplexity does not compare with that of scaled ones."
         )
