@@ -8,5 +8,5 @@ data:
 features: {kind: text, words: 2000}
 objective: perplexity
 model:
-  - {kind: rsm, hidden: 50, epochs: [30, 100, 300]}
+  - {kind: rsm, hidden: 50, epochs: [15, 40, 100]}
   - {kind: lda, hidden: 50, epochs: 30}

@@ -144,6 +144,8 @@ class _Builder:
             else HARMONIUMS.get(self.kind, HARMONIUMS["rsm"]).hidden
         )
         first = replace(recipe.first, hidden=self._hidden(recipe.first.hidden), units=units)
+        if self.objective == "perplexity" and self.sweep.recipe == "fast":
+            first = replace(first, persistent=True)  # CD-1 leaves false modes, which swell Z
         stack = [self.choices.fill(first, "model", _PRETRAINING)]
         if self.kind in ("dbn", "autoencoder"):
             upper = override(

@@ -221,7 +221,7 @@ class Block(Section):
     cd_steps: Axis[Count] = []
     """The k of CD-k: 1."""
     persistent: Axis[bool] = []
-    """Persistent contrastive divergence."""
+    """Persistent contrastive divergence. On for perplexity, except in the thesis' recipe."""
     momentum: Axis[Share] = []
     """0.9."""
     momentum_epochs: Axis[Whole] = []
