@@ -43,7 +43,9 @@ def tickets(count=150, names=tuple(TOPICS)):
     """Rows of text, label and split."""
     rng, rows = np.random.default_rng(0), []
     for i in range(count):
-        words = list(TOPICS.values())[i % 3].split() + " ".join([*TOPICS.values(), FILLER]).split()
+        words = (
+            3 * list(TOPICS.values())[i % 3].split() + " ".join([*TOPICS.values(), FILLER]).split()
+        )
         split = "test" if i % 5 == 0 else "train"
         rows.append([" ".join(rng.choice(words, 25)), names[i % 3], split])
     return rows
