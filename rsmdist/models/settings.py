@@ -98,7 +98,13 @@ class Recipe:
         return self.sigmoid if multilabel else self.softmax
 
     def unrolling(self, binary: bool) -> Finetuning:
-        return replace(self.unrolled, code_noise=2.0 * binary)
+        """Codes need larger steps to grow past the noise that makes them binary."""
+        larger = 3.5 * self.unrolled.rate_by_length
+        return (
+            replace(self.unrolled, code_noise=2.0, rate_by_length=larger)
+            if binary
+            else self.unrolled
+        )
 
 
 def recipe_named(name: str, rows: int, labelled: int | None = None) -> Recipe:
