@@ -23,6 +23,7 @@ def main(_voc):
             os.environ["RSMDIST_CUDA_GRAPHS"] = graphs
             ours = yardstick.seconds_per_epoch(partial(train_ours, device="cuda"), workload, 30)
             compare(f"RSM epoch, `{workload}`, graphs={graphs}", Side(ours), {"Torch": peer}, 10)
+    del os.environ["RSMDIST_CUDA_GRAPHS"]  # the rest times the default path
     name, hidden, *settings = yardstick.WORKLOADS["images"]
     limit(
         "1,000 epochs, `images`",
