@@ -1,7 +1,6 @@
 """The MLflow server on loopback, opened on a sweep's leaderboard."""
 
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -12,7 +11,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rsmdist.errors import InputError, WorkError
+from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.tracking.client import DEFAULTS, connect, explaining
 from rsmdist.tracking.mirror import VIEW, experiment_for
@@ -31,7 +30,7 @@ def leaderboard(
         f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
     )
     if uri.startswith(("http://", "https://")):
-        yield re.sub(r"(?<=://)[^/]*@", "", uri).rstrip("/") + page, None  # without credentials
+        yield redact(uri).replace("***@", "").rstrip("/") + page, None
         return
     with serving(uri, port) as (address, process):
         yield address + page, process
