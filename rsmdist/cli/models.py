@@ -76,11 +76,12 @@ def index(
     from filelock import FileLock
 
     from rsmdist.data.inputs import gather
+    from rsmdist.data.locations import is_uri
     from rsmdist.estimators.index import FILE, Index
     from rsmdist.estimators.saved import load_model
 
     model = load_model(folder)
-    paths = [file if "://" in file else os.path.abspath(file) for file in files]
+    paths = [file if is_uri(file) else os.path.abspath(file) for file in files]
     inputs = gather(paths, model.medium, model.record["columns"])
     with FileLock(folder / ".index.lock"):
         found = (

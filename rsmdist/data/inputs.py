@@ -40,7 +40,8 @@ def gather(paths: Sequence[str], medium: str, columns: dict[str, str]) -> Inputs
     """`columns` are the headings of the table that the model was trained on."""
     if medium == "counts":
         return _counts(paths)
-    items = [item for path in paths for item in _items(path, medium, columns)]
+    files = [named for path in paths for named in _files_in(path, medium)]
+    items = [item for name, file in files for item in _items(name, file, medium, columns)]
     if not items:
         raise InputError(
             f"{some(paths)} holds no {'images' if medium == 'images' else 'documents'}."
@@ -53,13 +54,17 @@ def _file(path: str) -> File | None:
     return file_at(absolute(path, Path.cwd()))
 
 
-def _items(path: str, medium: str, columns: dict[str, str]) -> list[Item]:
-    if (file := _file(path)) is None:
-        files = list_files(absolute(path, Path.cwd()))
-        if medium == "images":
-            files = [file for file in files if file.location.lower().endswith(IMAGE_SUFFIXES)]
-        names = ["/".join([path.rstrip("/"), *file.parts]) for file in files]
-        return [item for name in names for item in _items(name, medium, columns)]
+def _files_in(path: str, medium: str) -> list[tuple[str, File]]:
+    """A file, or the files in a folder, each with its name as the user would type it."""
+    if file := _file(path):
+        return [(path, file)]
+    files = list_files(absolute(path, Path.cwd()))
+    if medium == "images":
+        files = [file for file in files if file.location.lower().endswith(IMAGE_SUFFIXES)]
+    return [("/".join([path.rstrip("/"), *file.parts]), file) for file in files]
+
+
+def _items(path: str, file: File, medium: str, columns: dict[str, str]) -> list[Item]:
     if not path.lower().endswith(table.TABLE_SUFFIXES):
         return [Item(path, file)]
     headings = {heading for _, row in table.read_rows(file.location) for heading in row}

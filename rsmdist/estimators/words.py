@@ -158,13 +158,14 @@ class VisualWords(_FromRaw):
             found = describe(pixels(row), settings, projection).descriptors
             return subsample(found, quota / max(1, len(found)), stream(seed, str(row)))
 
-        quota = max(1000, -(-self.sample // len(images)))
+        quota, total = max(1000, -(-self.sample // len(images))), 0
         found: list[np.ndarray] = []
         for block in in_blocks(order):  # only as many images as fill the sample
             found += map_images(sampled, block)
-            if sum(len(part) for part in found) >= self.sample:
+            total += sum(len(part) for part in found[-len(block) :])
+            if total >= self.sample:
                 break
-        if not any(len(part) for part in found):
+        if not total:
             raise InputError("The images have no keypoints. Are they blank?")
         sample = np.concatenate(found)
         learner = partial(

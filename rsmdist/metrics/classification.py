@@ -19,12 +19,17 @@ def ranking(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndar
     return ranked[ends], hits[ends], ends + 1
 
 
+def interpolated_precision(hits: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """At each threshold of a `ranking`, the best precision from there on."""
+    return np.maximum.accumulate((hits / taken)[::-1])[::-1]
+
+
 def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
     """The 11-point interpolated AP of one class; NaN if no row has it."""
     if not (labels == 1).any():
         return float("nan")
     _, hits, taken = ranking(labels, scores)
-    best_from_here = np.maximum.accumulate((hits / taken)[::-1])[::-1]
+    best_from_here = interpolated_precision(hits, taken)
     reached = np.searchsorted(10 * hits, np.arange(11) * hits[-1])  # recall >= k / 10, in integers
     return float(best_from_here[reached].mean())
 

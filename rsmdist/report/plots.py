@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rsmdist.data.labels import label_matrix
-from rsmdist.metrics.classification import ranking
+from rsmdist.metrics.classification import interpolated_precision, ranking
 from rsmdist.metrics.retrieval import RECALLS
 from rsmdist.report.comparison import Grid
 
@@ -105,7 +105,7 @@ def precision_recall(axes: Any, labels: np.ndarray, scores: np.ndarray, classes:
     shown = [i for i in np.argsort(-(truth == 1).sum(0))[:MOST_LINES] if (truth[:, i] == 1).any()]
     for i in shown:
         _, hits, taken = ranking(truth[:, i], scores[:, i])
-        axes.plot(hits / hits[-1], np.maximum.accumulate((hits / taken)[::-1])[::-1], linewidth=1)
+        axes.plot(hits / hits[-1], interpolated_precision(hits, taken), linewidth=1)
     axes.set(xlabel="recall", ylabel="interpolated precision", xlim=(0, 1), ylim=(0, 1.02))
     _legend(axes, [classes[i] for i in shown])
 

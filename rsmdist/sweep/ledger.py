@@ -50,10 +50,12 @@ class Ledger:
     def metric(self) -> str:
         return ranking_metric(self.objective, self.selection)
 
+    def _roots(self) -> list[stages.Stage]:
+        return [root for row in self.rows for root in (row.scores, row.refit) if root]
+
     def needs(self) -> list[str]:
         """The names in the store that this sweep is made of."""
-        roots = [root for row in self.rows for root in (row.scores, row.refit) if root]
-        return [self.journal, *(stage.name for stage in stages.walk(roots)), *self.earlier]
+        return [self.journal, *(stage.name for stage in stages.walk(self._roots())), *self.earlier]
 
     def winners(self) -> list[Row]:
         return winners(self.rows, self.metric)
@@ -87,9 +89,7 @@ class Ledger:
             [row.id, row.params, row.scores.key, row.refit and row.refit.key, row.pruned, row.crash]
             for row in self.rows
         ]
-        graph = stages.to_json(
-            root for row in self.rows for root in (row.scores, row.refit) if root
-        )
+        graph = stages.to_json(self._roots())
         own = {name: value for name, value in vars(self).items() if name != "workdir"}
         write_atomically(
             _path(self.workdir, self.name),

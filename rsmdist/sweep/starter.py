@@ -73,7 +73,8 @@ def _look_at(location: str) -> tuple[dict[str, Any], str]:
         return _look_at_table(location)
     if voc.find_root(location):
         return {"format": "voc"}, "images"
-    names = ["/".join(file.parts).lower() for file in list_files(location)]
+    files = list_files(location)
+    names = ["/".join(file.parts).lower() for file in files]
     if not names:
         raise InputError(f"{location} holds no files.")
     if any(f"train.{suffix}" in names for suffix in COUNT_SUFFIXES):
@@ -84,7 +85,7 @@ def _look_at(location: str) -> tuple[dict[str, Any], str]:
             f"{location} has no folder for each class. If {some(tables)} holds the labels, give that file."
         )
     data = {"format": "folders"}
-    tops = {file.parts[0] for file in list_files(location) if len(file.parts) > 2}
+    tops = {file.parts[0] for file in files if len(file.parts) > 2}
     for part in ("train", "test"):
         if (
             len(
