@@ -9,3 +9,4 @@ features: {kind: text, words: 2000, vocabulary: infogain}
 model:
   - {kind: rsm, hidden: [512, 1024], epochs: [0, 10, 20]}  # 0: without pre-training
   - {kind: svm, c: [0.1, 0.3, 1]}
+  - {kind: kernel-svm}

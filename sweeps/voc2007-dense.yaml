@@ -4,3 +4,6 @@ data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
 features: {kind: dense-sift, words: 4096, colour: true, mirror: true}
 model:
   - {kind: rsm, cells: 3x1, hidden: 512, epochs: [0, 4]}  # 0: without pre-training
+  - {kind: rsm, wings: [{source: words}], hidden: 512, epochs: 4}  # one wing, to compare
+  - {kind: kernel-svm, cells: 3x1, c: 4}
+finetune: {learning_rate: [2e-3, 4e-3]}

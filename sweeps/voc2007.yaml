@@ -6,7 +6,9 @@ features:
   words: 2048
   contrast_threshold: 0.01  # 60% more keypoints than OpenCV's default
 model:
-  kind: [rsm, dual-rsm, dbn]
-  hidden: [512, 1024]
-  epochs: [8, 16, 32]
-  learning_rate: [7e-4, 1.5e-3]
+  - kind: [rsm, dual-rsm, dbn]
+    hidden: [256, 512]
+    epochs: [10, 20]
+    learning_rate: [1e-3, 2e-3]
+  - {kind: rsm, cells: 3x1, hidden: 512, epochs: [0, 10, 20]}  # a wing for each of three bands
+  - {kind: kernel-svm, cells: 3x1, gamma: 2, c: 2}

@@ -25,13 +25,7 @@ def read(source: Source) -> Dataset:
     if source.medium == "images":
         files = [file for file in files if not file.parts[-1].lower().endswith(SIDECARS)]
     tops = {file.parts[0] for file in files if len(file.parts) > 1}
-    part_of = _parts(tops, source)
-    nested = any(file.parts[0] in part_of and len(file.parts) > 2 for file in files)
-    if not (nested or source.train or source.test) and {top.lower() for top in tops} - {
-        *PART_NAMES,
-        *UNLABELLED,
-    }:
-        part_of = {}  # as in car, plane and train
+    part_of = _parts(tops, {file.parts[0] for file in files if len(file.parts) > 2}, source)
     items, names, parts, left_out = [], [], [], []
     for file in files:
         top, *rest = file.parts
@@ -54,9 +48,12 @@ def read(source: Source) -> Dataset:
     return dataset
 
 
-def _parts(tops: set[str], source: Source) -> dict[str, str]:
+def _parts(tops: set[str], nesting: set[str], source: Source) -> dict[str, str]:
     """The part of each top folder; empty if the top folders are classes."""
     part_of = {top: PART_NAMES[top.lower()] for top in tops if top.lower() in PART_NAMES}
+    others = {top.lower() for top in tops} - {*PART_NAMES, *UNLABELLED}
+    if others and not (nesting & part_of.keys() or source.train or source.test):
+        return {}  # as in car, plane and train
     for part, name in ((TRAIN, source.train), (TEST, source.test)):
         if name is not None:
             if not (named := [top for top in tops if top.lower() == name.strip("/").lower()]):

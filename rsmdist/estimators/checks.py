@@ -17,9 +17,9 @@ from rsmdist.models.settings import RECIPES, SCALINGS
 
 _WHOLE_FROM = {
     **dict.fromkeys(("hidden", "batch_size", "cd_steps", "words", "sample", "iterations"), 1),
-    **dict.fromkeys(("length", "step", "max_side"), 1),
+    **dict.fromkeys(("length", "step", "max_side", "nearest"), 1),
     **dict.fromkeys(
-        ("epochs", "rbm_epochs", "finetune_epochs", "output_epochs", "momentum_epochs"), 0
+        ("epochs", "rbm_epochs", "finetune_epochs", "output_epochs", "momentum_epochs", "rounds"), 0
     ),
 }
 _REAL_BELOW = {

@@ -64,7 +64,7 @@ class Index:
         about = {"format": FORMAT, "model": self.model.checksum, "binary": self.binary}
         about |= {"names": self.names, "previews": self.previews, "shape": self.codes.shape}
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
-        write_atomically(Path(folder) / FILE, safetensors.numpy.save(arrays))
+        write_atomically(Path(folder).expanduser() / FILE, safetensors.numpy.save(arrays))
 
     @classmethod
     def load(cls, folder: str | os.PathLike) -> Self:

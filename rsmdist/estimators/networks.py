@@ -21,10 +21,10 @@ from rsmdist.kernels.rows import Rows, device_named, to_rows
 from rsmdist.metrics.classification import accuracy, mean_average_precision
 from rsmdist.models.autoencoder import Unrolled
 from rsmdist.models.encoding import Encoding
-from rsmdist.models.finetuning import Finetuner
 from rsmdist.models.harmonium import Harmonium
 from rsmdist.models.model import Centre, Model, dense
 from rsmdist.models.network import Network
+from rsmdist.models.self_training import SelfTrainer
 from rsmdist.models.settings import Finetuning, Recipe, override, recipe_named
 from rsmdist.models.stacking import next_layer, train
 
@@ -93,9 +93,10 @@ class RSMClassifier(ClassifierMixin, _Stacked):
     _: KW_ONLY
     output_epochs: int | None = None
     validation: float | None = None
+    rounds: int | None = None
 
     def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
-        """`unlabelled` holds more rows of counts, for pre-training only."""
+        """`unlabelled` holds more rows of counts, for pre-training and `rounds` of self-training."""
         counts = check_counts(self, X, fitting=True)
         classes, labels = _read_labels(y)
         check_consistent_length(counts, labels)
@@ -108,10 +109,10 @@ class RSMClassifier(ClassifierMixin, _Stacked):
             seen = sp.vstack([sp.csr_array(own), sp.csr_array(more)], format="csr")
         recipe = recipe_named(self.recipe, seen.shape[0], own.shape[0])
         encoding = self._encoding(recipe, seen)
-        rows = to_rows(encoding.apply(own), device)
-        stack = self._pretrain(
-            recipe, encoding, rows if seen is own else to_rows(encoding.apply(seen), device), seed
-        )
+        rows = to_rows(encoding.apply(seen), device)
+        if self.rounds and (seen is own or labels.ndim == 2):
+            raise InputError("rounds needs unlabelled rows, and one class for each labelled row.")
+        stack = self._pretrain(recipe, encoding, rows, seed)
         judged = to_rows(encoding.apply(counts[held]), device) if held.any() else rows
 
         def judge(network: Network) -> float:
@@ -119,14 +120,15 @@ class RSMClassifier(ClassifierMixin, _Stacked):
             return objective(labels[held], network.outputs(judged))
 
         settings = self._finetuning(
-            recipe.finetuning(labels.ndim == 2).given(encoding.shrinkage),
+            recipe.finetuning(labels.ndim == 2),
             output_epochs=self.output_epochs,
+            rounds=self.rounds,
         )
         layers = [model.layer for model in stack]
-        tuner = Finetuner(
+        trainer = SelfTrainer(
             layers, rows, labels[~held], len(classes), settings, seed, judge if held.any() else None
         )
-        train(tuner, settings.output_epochs + settings.epochs)
+        tuner = train(trainer, trainer.epochs()).tuner
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
         self.state_ = Model.from_network(encoding, tuner.best).state()
         self.smoothing_ = settings.label_smoothing

@@ -24,8 +24,10 @@ from rsmdist.features.settings import (
     DISTANCE_BINS,
     SHAPE,
     cell_count,
+    check_nearest,
     clustering_for,
     colour_words,
+    default_nearest,
     describing_for,
     tokenizing_for,
 )
@@ -70,7 +72,7 @@ class Codebook(BaseEstimator):
         """The index of each descriptor's nearest centre."""
         check_is_fitted(self)
         points = validate_data(self, X, dtype=[np.float32, np.uint8], reset=False)
-        return assign(_narrowed(points), self.centres_, device_named(self.device))
+        return assign(_narrowed(points), self.centres_, device_named(self.device))[:, 0]
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X).predict(X)
@@ -116,11 +118,13 @@ class VisualWords(_FromRaw):
     """From images (paths, bytes, Pillow images or pixel arrays) to sparse counts.
 
     The columns are a wing for each of `cells`, then colours, then distances; see `wing_sizes_`.
+    Each descriptor counts for its `nearest` words.
     """
 
     words: int = 2048
     _: KW_ONLY
     kind: str = "sift"
+    nearest: int | None = None
     cells: str = "1x1"
     distances: bool = False
     max_side: int | None = None
@@ -140,6 +144,8 @@ class VisualWords(_FromRaw):
         images, seed = self._checked(X), seed_from(self.random_state)
         if self.distances and self.kind == "pca-sift" or self.colour and self.kind != "dense-sift":
             raise InputError("distances needs sift or dense-sift, and colour needs dense-sift.")
+        nearest = self.nearest or default_nearest(self.kind, self.recipe, self.words)
+        check_nearest(nearest, self.words)
         others = (colour_words(self.words),) * bool(self.colour) + (DISTANCE_BINS,) * self.distances
         self.wing_sizes_ = (self.words,) * cell_count(self.cells) + others
         settings = chosen_from(describing_for(self.kind, self.recipe), self.get_params())
@@ -172,7 +178,7 @@ class VisualWords(_FromRaw):
             Codebook, sample=self.sample, recipe=self.recipe, device=self.device, random_state=seed
         )
         self.codebook_ = learner(self.words).fit(sample[:, slice(*SHAPE)])
-        self.counter_ = ImageCounter(settings, self.codebook_.centres_, projection)
+        self.counter_ = ImageCounter(settings, self.codebook_.centres_, projection, nearest=nearest)
         if self.colour:
             self.counter_.colours = (
                 learner(colour_words(self.words)).fit(sample[:, slice(*COLOUR)]).centres_

@@ -38,6 +38,7 @@ class ImageCounter:
     centres: np.ndarray
     projection: np.ndarray | None = None
     colours: np.ndarray | None = None  # the centres of the colour codebook
+    nearest: int = 1  # words that each descriptor counts for
 
     def counts(
         self, images: Iterable[Any], sources: Sequence[str], device: torch.device
@@ -56,7 +57,9 @@ class ImageCounter:
                 if source == "colour" and self.colours is not None:
                     words = assign(descriptors[:, slice(*COLOUR)], self.colours, device)
                     return word_counts(words, positions, len(self.colours), "1x1")
-                words = assign(descriptors[:, : self.centres.shape[1]], self.centres, device)
+                words = assign(
+                    descriptors[:, : self.centres.shape[1]], self.centres, device, self.nearest
+                )
                 return word_counts(words, positions, len(self.centres), source)
 
             return [sp.csr_array(row(source)[None].astype(np.float32)) for source in sources]
@@ -72,6 +75,7 @@ class ImageCounter:
             state["centres"],
             state["projection"],
             state.get("colours"),
+            state.get("nearest", 1),
         )
 
 

@@ -69,7 +69,7 @@ class KMeans:
             self.epochs_done * self.iterations, (self.epochs_done + 1) * self.iterations
         ):
             batch = self.points[step % batches * self.batch_size :][: self.batch_size]
-            words, ones = nearest(batch, self.result()), self.counts.new_ones(len(batch))
+            words, ones = nearest(batch, self.result())[:, 0], self.counts.new_ones(len(batch))
             sums = torch.zeros_like(self.centres).index_add_(0, words, batch.float())
             hits = torch.zeros_like(self.counts).index_add_(0, words, ones)
             self.counts += hits  # each point moves its centre by 1 / the count so far

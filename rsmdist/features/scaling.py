@@ -1,6 +1,6 @@
 """Damping and weighting of counts, before a model sees them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -64,13 +64,20 @@ class Weighting:
 
     scheme: str
     idf: np.ndarray
+    balance: np.ndarray | None = None  # gives all wings one weight, as a spatial pyramid's kernel
 
     @classmethod
-    def learn(cls, counts: sp.csr_array, scheme: str) -> Self:
+    def learn(cls, counts: sp.csr_array, scheme: str, widths: Sequence[int]) -> Self:
         documents = np.bincount(counts.indices, minlength=counts.shape[1])
-        return cls(scheme, (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32))
+        idf = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
+        if scheme != "hellinger" or len(widths) == 1:
+            return cls(scheme, idf)
+        totals = np.add.reduceat(counts.sum(0), np.cumsum([0, *widths[:-1]])).clip(1)
+        return cls(scheme, idf, np.repeat(totals.max() / totals, widths))
 
     def apply(self, counts: sp.csr_array) -> sp.csr_array:
+        if self.balance is not None:
+            counts = with_values(counts, counts.data * self.balance[counts.indices])
         if self.scheme == "hellinger":
             return unit_roots(counts)
         values = counts.data

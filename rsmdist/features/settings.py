@@ -7,7 +7,7 @@ from rsmdist.errors import InputError
 
 IMAGE_KINDS = ("sift", "dense-sift", "pca-sift")
 DISTANCE_RANGE, DISTANCE_BINS = (0.7, 1.3), 1000  # section 3.6
-MAX_CELLS = 64
+MAX_CELLS = MAX_NEAREST = 64
 SHAPE, COLOUR = (0, 128), (128, 160)  # the columns of a dense descriptor with colour
 
 
@@ -97,6 +97,19 @@ def default_words(kind: str, recipe: str, rows: int) -> int:
         return 2000 if recipe == "thesis" else 5000 if rows < 2000 else 20_000
     most = 4096 if kind == "dense-sift" and recipe != "thesis" else 2048
     return min(most, max(32, 1 << (rows * most // 2048).bit_length()))
+
+
+def default_nearest(kind: str, recipe: str, words: int) -> int:
+    """A detector's few descriptors leave most counts to chance. Dense ones are enough without help."""
+    if kind == "dense-sift" or recipe == "thesis":
+        return 1
+    return min(16, max(1, round((words / 32) ** 0.5)))
+
+
+def check_nearest(nearest: int, words: int) -> int:
+    if nearest > min(words, MAX_NEAREST):
+        raise InputError(f"nearest must be at most {MAX_NEAREST}, and at most words, {words:,}.")
+    return nearest
 
 
 def colour_words(words: int) -> int:

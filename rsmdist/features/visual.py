@@ -17,19 +17,21 @@ def _tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
 
 
 @own_threads()
-def assign(descriptors: np.ndarray, centres: np.ndarray, device: torch.device) -> np.ndarray:
-    """Each descriptor's word."""
+def assign(
+    descriptors: np.ndarray, centres: np.ndarray, device: torch.device, count: int = 1
+) -> np.ndarray:
+    """(descriptors, count): each one's nearest words, the nearest first."""
     if not len(descriptors):
-        return np.empty(0, np.int64)
-    return nearest(_tensor(descriptors, device), _tensor(centres, device)).cpu().numpy()
+        return np.empty((0, count), np.int64)
+    return nearest(_tensor(descriptors, device), _tensor(centres, device), count).cpu().numpy()
 
 
 def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str) -> np.ndarray:
-    """A histogram of `size` words for each cell, one after another."""
-    x, y = positions.T.astype(np.int64)
+    """A histogram of `size` words for each cell, one after another. `words` is as `assign` gives."""
+    x, y = positions.T[..., None].astype(np.int64)
     histograms = [
         np.bincount(
-            ((y * rows >> 8) * columns + (x * columns >> 8)) * size + words,
+            (((y * rows >> 8) * columns + (x * columns >> 8)) * size + words).ravel(),
             minlength=rows * columns * size,
         )
         for rows, columns in parse_cells(cells)

@@ -46,6 +46,9 @@ class DenseBatch:
     def column_sums(self) -> Tensor:
         return self.values.sum(0)
 
+    def squared_norms(self) -> Tensor:
+        return self.values.square().sum(1)
+
     def dropout(self, rate: float, generator: Generator) -> Self:
         """Drop each entry with probability `rate`, and scale up the rest."""
         kept = bernoulli(torch.full_like(self.values, 1 - rate), generator)
@@ -82,6 +85,10 @@ class SparseBatch:
 
     def column_sums(self) -> Tensor:
         return torch.from_numpy(sparse.column_sums(self.csr, self.width))
+
+    def squared_norms(self) -> Tensor:
+        starts, columns, values = self.csr
+        return torch.from_numpy(sparse.row_sums((starts, columns, values**2), 0, self.width))
 
     def dropout(self, rate: float, generator: Generator) -> Self:
         return type(self)(sparse.drop_entries(self.csr, 1 - rate, draw_key(generator)), self.width)

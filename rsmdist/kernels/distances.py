@@ -15,6 +15,7 @@ from rsmdist.kernels.integer import (
     empty_rows,
     four_dots,
     keep_nearer,
+    store_four,
 )
 from rsmdist.kernels.simd import INTS, aligned_zeros, kernel
 from rsmdist.kernels.threads import spread
@@ -25,25 +26,30 @@ ROWS = 32  # points that share one pass over the packed centres
 CHUNK_CELLS = 2**22
 
 
-def nearest(points: Tensor, centres: Tensor) -> Tensor:
-    """The index of each point's nearest centre (Eq. 2.9); the first one, where several tie."""
+def nearest(points: Tensor, centres: Tensor, count: int = 1) -> Tensor:
+    """(points, count): each point's nearest centres (Eq. 2.9), in order; the first, where they tie."""
     if not (_integer(points) and _integer(centres)):
-        return plain_nearest(points, centres)
-    out = np.empty(len(points), np.int64)
+        return plain_nearest(points, centres, count)
+    out = np.empty((len(points), count), np.int64)
     packed, norms = _pack(centres.contiguous().numpy())
     task = partial(_nearest, points.contiguous().numpy(), packed, norms, out)
     spread(task, len(points), ROWS, work=points.numel() * len(centres) / 2)
     return torch.from_numpy(out)
 
 
-def plain_nearest(points: Tensor, centres: Tensor) -> Tensor:
+def plain_nearest(points: Tensor, centres: Tensor, count: int = 1) -> Tensor:
     # Moving the origin into the data avoids cancellation, and keeps whole numbers whole.
     origin = centres[0].float()
     centres = centres.float() - origin
     halves = centres.square().sum(1) / 2
-    chunks = points.split(max(1, CHUNK_CELLS // len(centres)))
-    scores = (matmul(chunk.float() - origin, centres.T).sub_(halves) for chunk in chunks)
-    return torch.cat([score.max(1).indices for score in scores])
+    out = torch.empty(len(points), count, dtype=torch.int64, device=points.device)
+    size = max(1, CHUNK_CELLS // len(centres))
+    for chunk, found in zip(points.split(size), out.split(size), strict=True):
+        scores = matmul(chunk.float() - origin, centres.T).sub_(halves)
+        for rank in range(count):  # `topk` would break ties in any order
+            found[:, rank] = scores.max(1).indices
+            scores.scatter_(1, found[:, rank, None], -torch.inf)
+    return out
 
 
 def distance_histogram(points: Tensor, low: float, high: float, bins: int) -> Tensor:
@@ -98,8 +104,10 @@ def _fill(rows: Array, points: Array) -> None:
 @kernel
 def _nearest(points: Array, packed: Array, norms: Array, out: Array, start: int, stop: int) -> None:
     """Each lane keeps its best panel. The shift by 128 moves all of a point's scores alike."""
-    rows = empty_rows(ROWS, points.shape[1])
+    rows, several, stride = empty_rows(ROWS, points.shape[1]), out.shape[1] > 1, len(norms) + 16
     best = aligned_zeros(2 * ROWS * INTS).view(np.int32).reshape(ROWS, 2, INTS)
+    products = aligned_zeros(ROWS * stride * several).view(np.int32)
+    keys = np.empty(INTS, np.int64)
     for top in range(start, stop, ROWS):
         count = min(ROWS, stop - top)
         _fill(rows, points[top : top + count])
@@ -111,11 +119,29 @@ def _nearest(points: Array, packed: Array, norms: Array, out: Array, start: int,
                 keep_nearer(b, norms, number, best, i + 1)
                 keep_nearer(c, norms, number, best, i + 2)
                 keep_nearer(d, norms, number, best, i + 3)
+                if several:
+                    store_four(products, i * stride + number * INTS, stride, a, b, c, d)
         for i in range(count):
-            least = 2**63 - 1
-            for j in range(best.shape[2]):
-                least = min(least, (np.int64(best[i, 0, j]) << 32) + best[i, 1, j] * INTS + j)
-            out[top + i] = least & (2**32 - 1)
+            for j in range(len(keys)):  # a score and its centre in one number, which sorts by both
+                keys[j] = (np.int64(best[i, 0, j]) << 32) + best[i, 1, j] * INTS + j
+            _take_least(keys, products[i * stride :], norms, out[top + i])
+
+
+@kernel
+def _take_least(keys: Array, products: Array, norms: Array, out: Array) -> None:
+    """`keys` holds each lane's least. A lane that gives one up is searched for its next."""
+    for rank in range(len(out)):
+        least = following = 2**63 - 1
+        for j in range(len(keys)):
+            least = min(least, keys[j])
+        out[rank] = least & (2**32 - 1)
+        if rank + 1 < len(out):
+            lane = out[rank] % INTS
+            for panel in range(len(norms) // INTS):
+                centre = np.uint64(panel * INTS + lane)
+                key = ((norms[centre] - 2 * np.int64(products[centre])) << 32) + np.int64(centre)
+                following = min(following, key if key > least else following)
+            keys[lane] = following
 
 
 @kernel

@@ -89,15 +89,20 @@ def four_dots(rows: Array, i: int, panel: Array) -> tuple[Any, Any, Any, Any]:
     return a, b, c, d
 
 
+@numba.njit(inline="always")
+def store_four(out: Array, corner: int, stride: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(out, corner, a)
+    store(out, corner + stride, b)
+    store(out, corner + 2 * stride, c)
+    store(out, corner + 3 * stride, d)
+
+
 @kernel
 def dots(rows: Array, panel: Array, out: Array, corner: int, stride: int) -> None:
     """out[corner + i * stride + j] = rows[i] . vector j of the panel."""
     for i in range(0, len(rows), 4):
         a, b, c, d = four_dots(rows, i, panel)
-        store(out, corner + i * stride, a)
-        store(out, corner + (i + 1) * stride, b)
-        store(out, corner + (i + 2) * stride, c)
-        store(out, corner + (i + 3) * stride, d)
+        store_four(out, corner + i * stride, stride, a, b, c, d)
 
 
 @intrinsic

@@ -69,6 +69,15 @@ class DeviceRows:
         return DenseBatch(out.view(len(index), -1))
 
 
+class Subset:
+    def __init__(self, rows: Rows, numbers: np.ndarray) -> None:
+        self.rows, self.numbers = rows, torch.as_tensor(numbers, device=rows.device)
+        self.shape, self.device = (len(numbers), rows.shape[1]), rows.device
+
+    def take(self, index: Tensor) -> Batch:
+        return self.rows.take(self.numbers[index])
+
+
 def to_rows(matrix: Matrix, device: torch.device) -> Rows:
     """The fastest form for this data on this device. It goes by the values, not by their format."""
     cells = matrix.shape[0] * matrix.shape[1]

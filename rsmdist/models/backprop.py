@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Generator, Tensor
@@ -10,7 +11,7 @@ from torch import Generator, Tensor
 from rsmdist.errors import DivergedError
 from rsmdist.kernels.batch import Batch, DenseBatch
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.rows import Rows, shuffled
+from rsmdist.kernels.rows import Rows, chunks, shuffled
 from rsmdist.kernels.threads import own_threads
 from rsmdist.kernels.update import Gradient
 from rsmdist.models.layer import Layer, visible_means
@@ -56,6 +57,14 @@ def backpropagate(
     return value, gradients[::-1]
 
 
+def _distance_and_norm(rows: Rows, mean: Tensor) -> tuple[float, float]:
+    """Medians, as one huge row can outweigh all others."""
+    parts = [(batch.squared_norms(), batch.times(mean[:, None])[:, 0]) for batch in chunks(rows)]
+    squares, products = map(torch.cat, zip(*parts, strict=True))
+    distances = (squares - 2 * products + mean @ mean).clamp(min=0)
+    return float(distances.median()) ** 0.5, float(squares.median()) ** 0.5
+
+
 class Descent:
     """Trains `layers` in place, an epoch at a time."""
 
@@ -70,15 +79,21 @@ class Descent:
         phase: str,
     ) -> None:
         self.layers, self.rows, self.targets = layers, rows, targets
-        self.settings, self.generator, self.phase = settings, generator, phase
+        self.generator, self.phase = generator, phase
         means, sizes = visible_means(layers[0].wings, rows)
-        self.rate = settings.rate(float((sizes @ means).abs().sum()))
+        self.settings = settings.suited_to(*_distance_and_norm(rows, sizes @ means))
+        self.rate = cast(float, self.settings.learning_rate)
         bias_units = [float(layers[0].bias_unit(sizes[None]))] + [1.0] * (len(layers) - 1)
         self.optimizers = [
             Optimizer(layer.parameters(), settings, unit)
             for layer, unit in zip(layers, bias_units, strict=True)
         ]
         self.losses: list[float] = []
+
+    @property
+    def derived(self) -> dict[str, float]:
+        """The settings that the rows can decide."""
+        return {name: getattr(self.settings, name) for name in ("learning_rate", "input_dropout")}
 
     @own_threads()
     def epoch(self) -> None:

@@ -12,8 +12,8 @@ from rsmdist.errors import InputError
 from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.kinds import WITH_LENGTH, parse_units
+from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH
 
-MOST_WORDS = 500  # in a mean Hellinger row; with more, hidden units saturate and classify worse
 SAMPLE_ROWS = 2000
 
 
@@ -23,13 +23,12 @@ class Encoding:
     scaling: str = "raw"
     length: int | None = None
     norms: Sequence[float] = ()  # `hellinger` gives each wing of each row this Euclidean norm
-    shrinkage: float = 1.0  # by how much the norms were lowered to keep to MOST_WORDS
 
     @classmethod
     def learn(
         cls, wings: Sequence[tuple[str, int]], scaling: str, length: int | None, counts: Matrix
     ) -> Self:
-        """A row of the median length keeps the square roots of its counts, unless they are too many."""
+        """A row of the median length keeps the square roots of its counts, unless they vary too much."""
         plain = cls(tuple(wings), scaling, length)
         if scaling != "hellinger":
             return plain
@@ -42,13 +41,18 @@ class Encoding:
             float(np.median(sums[sums > 0])) ** 0.5 if (sums := part.sum(1)).any() else 1.0
             for part in parts
         ]
-        words = sum(
-            norm * float(unit_roots(part).sum(1).mean())
-            for norm, part in zip(norms, parts, strict=True)
+        rows = sp.hstack(
+            [norm * unit_roots(part) for norm, part in zip(norms, parts, strict=True)], format="csr"
         )
-        shrinkage = max(1.0, words / MOST_WORDS)
-        divisor = words / length if length and words else shrinkage
-        return replace(plain, norms=tuple(norm / divisor for norm in norms), shrinkage=shrinkage)
+        if not (words := float(rows.sum()) / rows.shape[0]):
+            factor = 1.0
+        elif length:
+            factor = length / words
+        elif words > SAFE_LENGTH:
+            factor = min(1.0, max(SAFE_LENGTH / words, MOST_DISPERSION / _dispersion(rows)))
+        else:
+            factor = 1.0
+        return replace(plain, norms=tuple(norm * factor for norm in norms))
 
     @property
     def visible(self) -> list[tuple[str, int]]:
@@ -90,6 +94,16 @@ class Encoding:
         columns = counts.indices * levels + np.minimum(np.ceil(counts.data), levels).astype(int) - 1
         shape = counts.shape[0], counts.shape[1] * levels
         return sp.csr_array((np.ones_like(counts.data), columns, counts.indptr), shape)
+
+
+def _dispersion(rows: sp.csr_array) -> float:
+    """The largest variance along any axis, in units of that which Poisson counts would have."""
+    deviations = np.sqrt(rows.mean(0)) + 1e-9
+    axis = np.random.default_rng(0).standard_normal(rows.shape[1], np.float32)
+    for _ in range(10):  # the power method; where it is slow, several axes have that variance
+        along = rows @ (axis / (deviations * (np.linalg.norm(axis) + 1e-9)))
+        axis = (along - along.mean()) @ rows / deviations
+    return float(along.var()) + 1e-9
 
 
 def _columns_each(name: str) -> int:

@@ -11,7 +11,8 @@ from rsmdist.errors import InputError
 Optimizer = Literal["adam", "momentum"]
 RECIPES = ("fast", "thesis")
 SCALINGS = ("raw", "log", "sqrt", "hellinger")
-MOST_BOOSTED = 2.5e-3  # a learning rate
+# Hellinger rows that are longer than this and also vary more than this saturate the hidden units.
+SAFE_LENGTH, MOST_DISPERSION = 500, 80
 
 
 @dataclass(frozen=True)
@@ -56,32 +57,39 @@ class Finetuning:
     """The output layer's own training, then backpropagation through all layers."""
 
     epochs: int
-    learning_rate: float | None  # None: `rate_by_length` over a power of the rows' length
+    learning_rate: float | None  # None: from the rows, by `suited_to`
     output_epochs: int
     output_learning_rate: float
     optimizer: Optimizer
     centred: bool
     cosine_decay: bool
-    rate_by_length: float = 0.0
-    length_power: float = 1.0
-    boost: float = 1.0
-    input_dropout: float = 0.0
+    stride: float = 0.0  # the learning rate times a row's distance from the mean row
+    input_dropout: float | None = 0.0  # None: from the rows
     hidden_dropout: float = 0.0
     label_smoothing: float = 0.0
     code_noise: float = 0.0  # auto-encoders only
     weight_decay: float = 0.0
     batch_size: int = 128
     momentum: float = 0.9
+    rounds: int = 0  # of self-training on unlabelled rows
 
-    def given(self, shrinkage: float) -> "Finetuning":
-        """Rows that were scaled down hold less noise than their length says, and bear larger steps."""
-        return replace(self, boost=shrinkage)
+    @property
+    def total_epochs(self) -> int:
+        return self.output_epochs + self.epochs
 
-    def rate(self, mean_length: float) -> float:
-        if self.learning_rate is not None:
-            return self.learning_rate
-        usual = self.rate_by_length / max(mean_length, 30) ** self.length_power
-        return _round(min(usual * self.boost, max(usual, MOST_BOOSTED)))
+    def suited_to(self, distance: float, norm: float) -> "Finetuning":
+        """For rows of this Euclidean norm, which lie at this distance from their mean.
+
+        A step moves a hidden unit's input by about the rate times the distance. Dropout's noise
+        grows with the norm, and would drown rows that are much alike: it gets half their variance.
+        """
+        odds = min(1.0, distance / max(norm, 1e-9)) ** 2 / 2
+        suited = replace(
+            self,
+            learning_rate=_round(self.stride / max(distance, 3)),
+            input_dropout=round(odds / (1 + odds), 2),
+        )
+        return override(suited, learning_rate=self.learning_rate, input_dropout=self.input_dropout)
 
 
 @dataclass(frozen=True)
@@ -99,12 +107,8 @@ class Recipe:
 
     def unrolling(self, binary: bool) -> Finetuning:
         """Codes need larger steps to grow past the noise that makes them binary."""
-        larger = 3.5 * self.unrolled.rate_by_length
-        return (
-            replace(self.unrolled, code_noise=2.0, rate_by_length=larger)
-            if binary
-            else self.unrolled
-        )
+        larger = 3.5 * self.unrolled.stride
+        return replace(self.unrolled, code_noise=2.0, stride=larger) if binary else self.unrolled
 
 
 def recipe_named(name: str, rows: int, labelled: int | None = None) -> Recipe:
@@ -137,7 +141,8 @@ def _fast(rows: int, labelled: int) -> Recipe:
         optimizer="adam",
         centred=True,
         cosine_decay=True,
-        input_dropout=0.3,
+        stride=0.025,
+        input_dropout=None,
         hidden_dropout=0.15,
         label_smoothing=0.1,
     )
@@ -147,12 +152,13 @@ def _fast(rows: int, labelled: int) -> Recipe:
         first=first,
         upper=replace(first, epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
         softmax=replace(
-            shared, epochs=epochs(16, labelled, 0.4), rate_by_length=0.25, label_smoothing=0.6
+            shared,
+            epochs=epochs(16, labelled, 0.4),
+            label_smoothing=0.6,
+            rounds=3 if rows >= 2 * labelled else 0,
         ),
-        sigmoid=replace(shared, rate_by_length=1.6, length_power=1.5, hidden_dropout=0.3),
-        unrolled=replace(
-            shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, rate_by_length=0.07
-        ),
+        sigmoid=replace(shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3),
+        unrolled=replace(shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, stride=0.007),
     )
 
 

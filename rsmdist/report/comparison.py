@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -66,20 +67,21 @@ def importance(rows: list[Row], metric: str) -> dict[str, float]:
     )
 
 
-def lead(ledger: Ledger, winner: Row, rival: Row) -> tuple[float, float, float]:
-    """The winner's lead on the test set, and its 95% interval by a paired bootstrap over test rows."""
+def leads(ledger: Ledger, winner: Row, rivals: list[Row]) -> list[tuple[float, float, float]]:
+    """The winner's lead over each on the test set, and its 95% interval by a paired bootstrap."""
     labels = ledger.store.read(winner.scores.inputs["labels"].name)["labels"]
-    ours, theirs = (
+    scorers = [
         _scorer(ledger.objective, labels, ledger.store.read(row.scores.name)["scores"])
-        for row in (winner, rival)
-    )
-    rng, count = np.random.default_rng(0), len(labels)
-    draws = (rng.integers(count, size=count) for _ in range(RESAMPLES))
-    leads = [
-        ours(rows) - theirs(rows) for rows in draws if labels.ndim == 1 or (labels[rows] == 1).any()
+        for row in (winner, *rivals)
     ]
-    low, high = np.percentile(leads, [2.5, 97.5])
-    return ours(slice(None)) - theirs(slice(None)), low, high
+    rng, count = np.random.default_rng(0), len(labels)
+    draws = (rng.integers(count, size=count) for _ in range(RESAMPLES if rivals else 0))
+    usable = (rows for rows in draws if labels.ndim == 1 or (labels[rows] == 1).any())
+    ours, *others = np.transpose(
+        [[score(rows) for score in scorers] for rows in chain([slice(None)], usable)]
+    )
+    gaps = (ours - theirs for theirs in others)
+    return [(gap[0], *np.percentile(gap[1:], [2.5, 97.5])) for gap in gaps]
 
 
 def _scorer(objective: str, labels: np.ndarray, scores: np.ndarray) -> Callable[[Any], float]:

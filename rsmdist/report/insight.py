@@ -13,6 +13,7 @@ from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
 from rsmdist.features.descriptors import describe
+from rsmdist.features.settings import SHAPE
 from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import dense
@@ -92,14 +93,9 @@ def _patches(counter: ImageCounter, items: list[Item], wanted: list[int]) -> dic
         descriptors, positions = describe(
             decode_image(data, settings.max_side, settings.colour), settings, counter.projection
         )
-        words, pixels = (
-            assign(
-                descriptors := descriptors[:, : counter.centres.shape[1]],
-                counter.centres,
-                torch.device("cpu"),
-            ),
-            decode_image(data, settings.max_side, True),
-        )
+        descriptors = descriptors[:, slice(*SHAPE)]
+        words = assign(descriptors, counter.centres, torch.device("cpu"))[:, 0]
+        pixels = decode_image(data, settings.max_side, True)
         for row in np.flatnonzero(np.isin(words, wanted)):
             distance = float(
                 np.square(descriptors[row] - counter.centres[words[row]].astype(float)).sum()

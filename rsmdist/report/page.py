@@ -4,19 +4,19 @@ from typing import Any
 
 import jinja2
 
-from rsmdist.errors import WorkError
 from rsmdist.report import comparison, insight, plots
 from rsmdist.sweep.export import final_scores, gather_model
 from rsmdist.sweep.leaderboard import leaderboard, protocol, show_score
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.naming import label, show, varying
 from rsmdist.sweep.results import Row, ranked
-from rsmdist.sweep.store import MissingError
+from rsmdist.sweep.store import needing_whole_records
 
 RIVALS = 3
 MOST_CONFUSED = 40  # classes in a confusion matrix
 
 
+@needing_whole_records()
 def render(ledger: Ledger) -> str:
     names = varying(ledger.rows) if ledger.rows else []
     header, cells = leaderboard(ledger)
@@ -28,13 +28,8 @@ def render(ledger: Ledger) -> str:
         [row for row in group if row.status == "finished"]
         for group in ranked(ledger.rows, ledger.metric)
     ]
-    try:
-        if groups := [group for group in groups if group]:
-            context |= _comparison(ledger, groups, names) | _winner(ledger, groups[0][0], names)
-    except MissingError as error:
-        raise WorkError(
-            f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it."
-        ) from error
+    if groups := [group for group in groups if group]:
+        context |= _comparison(ledger, groups, names) | _winner(ledger, groups[0][0], names)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
     )
@@ -57,10 +52,9 @@ def _comparison(ledger: Ledger, groups: list[list[Row]], names: list[str]) -> di
     if axes := comparison.coordinates(rows):
         context["parallel"] = plots.parallel(axes, scores, metric)
     if ledger.objective != "perplexity":
-        context["rivals"] = [
-            (label(rival, names), *comparison.lead(ledger, rows[0], rival))
-            for rival, *_ in groups[1 : 1 + RIVALS]
-        ]
+        rivals = [group[0] for group in groups[1 : 1 + RIVALS]]
+        leads = zip(rivals, comparison.leads(ledger, rows[0], rivals), strict=True)
+        context["rivals"] = [(label(rival, names), *lead) for rival, lead in leads]
     if ledger.objective == "retrieval_map":
         context["curves"] = plots.retrieval(
             [(label(row, names), (row.outcome or {})["recall_curve"]) for row, *_ in groups[:6]]

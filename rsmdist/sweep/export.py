@@ -2,14 +2,15 @@
 
 from dataclasses import asdict
 
-from rsmdist.errors import InputError, WorkError
+from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.settings import COLOUR, Tokenizing
 from rsmdist.records import Record, prefixed, section
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.results import Row
+from rsmdist.sweep.sources import nearest_in, tables_of
 from rsmdist.sweep.stages import Stage
-from rsmdist.sweep.store import MissingError, Store
+from rsmdist.sweep.store import Store, needing_whole_records
 
 
 def choose(ledger: Ledger, run: str | None) -> Row:
@@ -33,6 +34,7 @@ def final_scores(row: Row) -> Stage:
     return row.refit if row.refit and "metrics" in (row.refit_outcome or {}) else row.scores
 
 
+@needing_whole_records()
 def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     store, stage = ledger.store, final_scores(row).inputs["model"]
     about = {
@@ -43,26 +45,13 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
         "code_version": ledger.code_version,
         "data_fingerprint": ledger.data_fingerprint,
     }
-    try:
-        trained = store.read(stage.name)
-        record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
-        record["columns"] = ledger.data["columns"]
-        if (
-            thresholds := store.read(row.scores.inputs["model"].name).get("judged.thresholds")
-        ) is not None:
-            record["thresholds"] = thresholds
-        record |= _features(
-            store,
-            [
-                table
-                for role, table in stage.inputs["train"].inputs.items()
-                if role.startswith("table")
-            ],
-        )
-    except MissingError as error:
-        raise WorkError(
-            f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it."
-        ) from error
+    trained = store.read(stage.name)
+    record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
+    record["columns"] = ledger.data["columns"]
+    judged = store.read(row.scores.inputs["model"].name)
+    if "judged.thresholds" in judged:
+        record["thresholds"] = judged["judged.thresholds"]
+    record |= _features(store, tables_of(stage.inputs["train"]))
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 
 
@@ -97,6 +86,8 @@ def _features(store: Store, tables: list[Stage]) -> Record:
             record["features.0.colours" if colour else "features.0.centres"] = store.read(
                 codebook.name
             )["centres"]
+        if codebook and not colour:
+            record["features.0.nearest"] = nearest_in(table)
         record["sources"].append(
             [0, "colour" if colour else table.settings.get("cells", "distances")]
         )

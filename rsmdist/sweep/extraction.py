@@ -16,7 +16,7 @@ from rsmdist.features.sift import Described
 from rsmdist.features.text import Terms, count_terms, in_vocabulary, merge
 from rsmdist.features.vocabulary import choose_vocabulary
 from rsmdist.seeds import stream
-from rsmdist.sweep.sources import wings_in
+from rsmdist.sweep.sources import nearest_in, wings_in
 from rsmdist.sweep.stages import Stage
 from rsmdist.sweep.store import Store
 from rsmdist.sweep.tables import (
@@ -142,24 +142,22 @@ def count_images(
     """One shard of each of these tables, from one pass over the descriptors that they share."""
     from rsmdist.features.visual import assign, distance_counts, word_counts
 
-    codebooks = {
-        book: _learnt(store.location, book.name)["centres"]
-        for table in tables
+    deepest = {  # one search of each codebook serves all of its tables
+        book: nearest_in(table)
+        for table in sorted(tables, key=nearest_in)
         if (book := table.inputs.get("codebook"))
     }
+    centres = {book: _learnt(store.location, book.name)["centres"] for book in deepest}
     rows: list[list[np.ndarray]] = [[] for _ in tables]
     for descriptors, positions in _described(store, source_of(tables[0]), inputs):
         words = {
-            book: assign(part_for(book, descriptors), centres, device)
-            for book, centres in codebooks.items()
+            book: assign(part_for(book, descriptors), centres[book], device, count)
+            for book, count in deepest.items()
         }
         for table, out in zip(tables, rows, strict=True):
             if book := table.inputs.get("codebook"):
-                out.append(
-                    word_counts(
-                        words[book], positions, len(codebooks[book]), table.settings["cells"]
-                    )
-                )
+                own, cells = words[book][:, : nearest_in(table)], table.settings["cells"]
+                out.append(word_counts(own, positions, len(centres[book]), cells))
             else:
                 out.append(distance_counts(descriptors, device))
     return [

@@ -11,10 +11,11 @@ from rsmdist.features.scaling import Weighting
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.metrics.classification import accuracy, mean_average_precision
 from rsmdist.models.autoencoder import Unrolled
-from rsmdist.models.finetuning import Finetuner
 from rsmdist.models.model import Centre, Linear, Model, Step, dense, run_steps
 from rsmdist.models.network import Network
+from rsmdist.models.self_training import SelfTrainer
 from rsmdist.models.settings import Finetuning
+from rsmdist.records import prefixed
 from rsmdist.sweep.checkpoints import Resumable
 from rsmdist.sweep.points import CLASSIFYING
 from rsmdist.sweep.stages import Stage
@@ -87,27 +88,23 @@ class Fitter:
             return Fitted(Model([encoding, Network(layers)]))
 
         def judge(network: Network) -> float:
-            return self._score(network.outputs(self.shop.rows(self.inputs["judge"], encoding)))
+            return self._score(network.outputs(self.shop.rows(encoding, self.inputs["judge"])))
 
-        settings, rows = (
-            Finetuning(**self.settings["finetuning"]).given(encoding.shrinkage),
-            self.shop.rows(self.inputs["train"], encoding),
-        )
-        tuner = Finetuner(
+        matrices = [self.inputs[role] for role in ("train", "unlabelled") if role in self.inputs]
+        trainer = SelfTrainer(
             layers,
-            rows,
+            self.shop.rows(encoding, *matrices),
             self.labels,
             self.classes,
-            settings,
+            Finetuning(**self.settings["finetuning"]),
             self.seed,
             judge if "judge" in self.inputs else None,
         )
-        last = (
-            settings.epochs if self.settings["stop_after"] is None else self.settings["stop_after"]
-        )
-        (resumable := self.shop.resumable(self.stage, tuner)).finish(settings.output_epochs + last)
+        resumable = self.shop.resumable(self.stage, trainer)
+        resumable.finish(trainer.epochs(self.settings["stop_after"]))
+        tuner = trainer.tuner
         curves = {"finetune_loss": tuner.whole.losses, "finetune_score": tuner.scores}
-        derived = {"finetune.learning_rate": tuner.whole.rate}
+        derived = prefixed("finetune", tuner.whole.derived)
         return Fitted(
             Model.from_network(encoding, tuner.best),
             tuner.best_epoch,
@@ -123,14 +120,14 @@ class Fitter:
         )
         unrolled = Unrolled(
             self.shop.stack(self.inputs["layer"]),
-            self.shop.rows(self.inputs["seen"], encoding),
+            self.shop.rows(encoding, self.inputs["seen"]),
             settings,
             self.seed,
         )
         (resumable := self.shop.resumable(self.stage, unrolled)).finish(settings.epochs)
         curves, derived = (
             {"finetune_loss": unrolled.losses},
-            {"finetune.learning_rate": unrolled.rate},
+            prefixed("finetune", unrolled.derived),
         )
         return Fitted(
             Model([encoding, unrolled.encoder]),
@@ -160,8 +157,9 @@ class Fitter:
         return [Linear(machine.weights / scale, machine.bias - middle @ machine.weights / scale)]
 
     def _weighted(self) -> tuple[Weighting, Matrix]:
-        weighting = Weighting.learn(self._matrix("train"), self.settings["weighting"])
-        return weighting, weighting.apply(self._matrix("train"))
+        counts, widths = self.shop.counts(self.inputs["train"])
+        weighting = Weighting.learn(counts, self.settings["weighting"], widths)
+        return weighting, weighting.apply(counts)
 
     def _machine(self) -> Fitted:
         from rsmdist.models import baselines

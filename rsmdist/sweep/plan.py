@@ -87,22 +87,23 @@ def _space(sweep: Sweep, block: Block) -> Space:
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
-    epochs = (recipe := recipe_for(sweep, corpus).first).epochs
+    recipe = recipe_for(sweep, corpus)
+    epochs, hidden = recipe.first.epochs, recipe.first.hidden
     first: dict[str, Any] = {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
-    blocks = [first]
     if corpus.objective not in CLASSIFYING:
-        first["hidden"] = [32, 128]
-    elif sweep.features.kind == ["dense-sift"]:  # only some collections have a layout to learn
-        first |= {
-            "epochs": [0, math.ceil(epochs / 2)],
-            "hidden": min(512, recipe.hidden),
-            "cells": ["1x1", "3x1"],
-        }
-        blocks.append({"kind": "svm", "cells": ["1x1", "3x1"], "c": [1, 3]})
-        for block in blocks if not sweep.features.colour else ():
-            block["features"] = {"colour": True}
+        return [Block.model_validate(first | {"hidden": [32, 128]})]
+    blocks = [first]
+    rounds = recipe.finetuning(corpus.dataset.labels.ndim == 2).rounds
+    if rounds and not sweep.finetune.rounds:  # guesses help only if they are mostly right
+        first["finetune"] = {"rounds": [0, rounds]}
+    if sweep.medium == "images":  # only some collections have a layout to learn
+        cells = {"cells": ["1x1", "3x1"]}
+        first |= cells | {"epochs": [0, math.ceil(epochs / 2), epochs], "hidden": min(512, hidden)}
+        blocks.append({"kind": "svm", "c": [1, 3]} | cells)
     else:
         blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
+    if sweep.features.kind == ["dense-sift"] and not sweep.features.colour:
+        blocks = [block | {"features": {"colour": True}} for block in blocks]
     return [Block.model_validate(block) for block in blocks]
 
 

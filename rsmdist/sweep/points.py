@@ -5,7 +5,7 @@ from typing import Any
 
 from rsmdist.errors import InputError
 from rsmdist.models.kinds import HARMONIUMS, WITH_LENGTH
-from rsmdist.models.settings import Recipe, override, recipe_named
+from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, Recipe, override, recipe_named
 from rsmdist.sweep.choices import Choices
 from rsmdist.sweep.corpus import Corpus
 from rsmdist.sweep.schema import Sweep
@@ -84,6 +84,7 @@ class _Builder:
             self._part((self.sweep.selection,)) if self.refit is None else (None, None)
         )
         seen = self._seen() if self.kind in ("autoencoder", "lda") else None
+        guessed = settings.get("finetuning", {}).get("rounds")
         model = stage(
             "model",
             settings,
@@ -91,6 +92,7 @@ class _Builder:
             train=train,
             labels=labels,
             seen=seen,
+            unlabelled=self._part(("unlabelled",), self.sources.mirror)[0] if guessed else None,
             judge=judge,
             judge_labels=judge_labels,
         )
@@ -172,6 +174,8 @@ class _Builder:
                 "objective: perplexity needs whole counts, not model.scaling: hellinger."
             )
         encoding = {"units": self.units, "scaling": scaling, "length": get("model.length")}
+        if scaling == "hellinger":  # they decide the layer, so they belong in its key
+            encoding["limits"] = [SAFE_LENGTH, MOST_DISPERSION]
         layer = None
         for settings in map(asdict, stack):
             epochs = settings.pop("epochs")
@@ -197,8 +201,11 @@ class _Builder:
         if self.objective not in CLASSIFYING:
             return {}
         names = *_DESCENT, "output_epochs", "output_learning_rate", "label_smoothing"
-        defaults = self.recipe.finetuning(self.corpus.dataset.labels.ndim == 2)
-        return {"finetuning": asdict(self.choices.fill(defaults, "finetune", names))}
+        multilabel = self.corpus.dataset.labels.ndim == 2
+        tuning = self.choices.fill(self.recipe.finetuning(multilabel), "finetune", names)
+        if len(self.corpus.parts.unlabelled) and not multilabel:
+            tuning = self.choices.fill(tuning, "finetune", ("rounds",))
+        return {"finetuning": asdict(tuning)}
 
     def _baseline(self) -> dict[str, Any]:
         get = self.choices.get

@@ -112,6 +112,8 @@ class Features(Section):
     """Required, except for `format: counts`."""
     words: Axis[Annotated[Count, Field(le=5_000_000)]] = []
     """The size of the codebook, or the largest size of the vocabulary. By default from the number of rows."""
+    nearest: Axis[Count] = []
+    """Each descriptor counts for this many words: 4 of 512, 8 of 2,048. For `dense-sift`, perplexity and the thesis' recipe, 1."""
     max_side: Axis[Annotated[int, Field(ge=16, le=8192)]] = []
     """Larger images are scaled down to this many pixels: 640."""
     root: Axis[bool] = []
@@ -169,13 +171,13 @@ class Finetune(Section):
     epochs: Axis[Whole] = []
     """Of backpropagation. The epoch that validates best is kept."""
     learning_rate: Axis[Positive] = []
-    """Of backpropagation. By default from the rows' mean length."""
+    """Of backpropagation. By default from how much the rows vary."""
     output_epochs: Axis[Whole] = []
     """Of the output layer alone, before backpropagation."""
     output_learning_rate: Axis[Positive] = []
     """Of the output layer alone."""
     input_dropout: Axis[Share] = []
-    """The share of words dropped in each step."""
+    """The share of words dropped in each step: by default up to a third, and less for rows that are much alike."""
     hidden_dropout: Axis[Share] = []
     """The share of hidden units dropped in each step."""
     label_smoothing: Axis[Share] = []
@@ -184,6 +186,8 @@ class Finetune(Section):
     """The L2 penalty."""
     batch_size: Axis[Count] = []
     """Rows in a step: 128."""
+    rounds: Axis[Annotated[Whole, Field(le=100)]] = []
+    """Of self-training, which needs unlabelled rows and one class for each row: 3 if most rows are unlabelled."""
     code_noise: Axis[Amount] = []
     """The deviation of the noise on an auto-encoder's code layer: 2 for binary codes, else 0."""
 
@@ -209,7 +213,7 @@ class Block(Section):
     scaling: Axis[Annotated[Literal["raw", "log", "sqrt", "hellinger"], Word]] = []
     """Of the counts: `hellinger`; `log` for units without a length; `raw` for the thesis' recipe and for perplexity."""
     length: Axis[Annotated[Count, Field(le=2**24)]] = []
-    """Rescale each wing of each row to this many words. Under `hellinger`, the mean row: 500 at most by default."""
+    """Rescale each wing of each row to this many words. Under `hellinger`, the mean row."""
     cells: Axis[Annotated[str, AfterValidator(_cells)]] = []
     """Images: a wing for each cell of these grids of rows x columns, such as `1x1+3x1`."""
     wings: Annotated[

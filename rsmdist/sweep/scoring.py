@@ -134,7 +134,7 @@ def _perplexity(shop: Workshop, stage: Stage, trained: Record, rows: Stage) -> d
     train, held_out = (shop.counts(matrix).matrix for matrix in (stage.inputs["train"], rows))
     if layer := stage.inputs.get("layer"):
         encoding = shop.encoding(layer.inputs["run"])
-        found = likelihood.perplexity(shop.stack(layer)[0], shop.rows(rows, encoding), *effort)
+        found = likelihood.perplexity(shop.stack(layer)[0], shop.rows(encoding, rows), *effort)
         train, held_out = encoding.apply(train), encoding.apply(held_out)
     else:
         found = likelihood.topic_perplexity(trained["topics"], trained["prior"], held_out, *effort)

@@ -9,8 +9,10 @@ from rsmdist.features.settings import (
     SHAPE,
     cell_count,
     check_language,
+    check_nearest,
     clustering_for,
     colour_words,
+    default_nearest,
     default_words,
     describing_for,
     tokenizing_for,
@@ -72,12 +74,15 @@ class Sources:
             return stage(
                 "words", {"cells": "1x1"}, codebook=self._codebook(colour_words(self.words), COLOUR)
             )
-        cells = self.choices.get("model.cells", "1x1")
-        return stage(
-            "words",
-            {"cells": cells},
-            codebook=self._codebook(self.words, SHAPE if self.colour else None),
+        settings = {"cells": self.choices.get("model.cells", "1x1")}
+        usual = default_nearest(self.kind, self.sweep.recipe, self.words)
+        nearest = self.choices.get(
+            "features.nearest", 1 if self.corpus.objective == "perplexity" else usual
         )
+        if check_nearest(nearest, self.words) > 1:
+            settings["nearest"] = nearest
+        codebook = self._codebook(self.words, SHAPE if self.colour else None)
+        return stage("words", settings, codebook=codebook)
 
     def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
         check_language(settings := self.choices.fill(tokenizing_for(self.sweep.recipe), "features"))
@@ -141,3 +146,7 @@ def rows_of(matrix: Stage, table: Stage) -> Stage:
 
 def wings_in(table: Stage) -> int:
     return cell_count(table.settings.get("cells", "1x1"))
+
+
+def nearest_in(table: Stage) -> int:
+    return table.settings.get("nearest", 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-VERSIONS: dict[str, int] = {}  # raise a kind's number, from 1, when its code changes its output
+VERSIONS = {"model": 2}  # raise a kind's number, from 1, when its code changes its output
 
 
 def fingerprint(value: Any) -> str:

@@ -9,7 +9,8 @@ import json
 import posixpath
 import uuid
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 import safetensors.numpy
 
 from rsmdist.data.locations import file_system, is_uri, write_atomically
-from rsmdist.errors import InputError
+from rsmdist.errors import InputError, WorkError
 from rsmdist.records import Record, split
 
 FORMAT = 1
@@ -25,6 +26,17 @@ FORMAT = 1
 
 class MissingError(LookupError):
     """A record is absent, or was damaged and has been dropped. Running its stage again cures it."""
+
+
+@contextmanager
+def needing_whole_records() -> Iterator[None]:
+    """For commands that only read, and so cannot compute a record again."""
+    try:
+        yield
+    except MissingError as error:
+        raise WorkError(
+            f"The store's copy of {error} is damaged or lost. Run the sweep again to recompute it."
+        ) from error
 
 
 @dataclass

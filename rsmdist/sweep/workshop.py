@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 
 from rsmdist.kernels.rows import Rows, to_rows
@@ -30,14 +31,11 @@ class Workshop:
         tick: Callable[[], None],
     ) -> None:
         self.store, self.counts, self.device, self.tick = store, counts, device, tick
-        self._rows = lru_cache(3)(self._encode)
+        self.rows = lru_cache(3)(self._encode)
         self.encoding = lru_cache(8)(self._encoding)
         self.labels = lru_cache(4)(self._labels)
         self._running: dict[Stage, Resumable[Pretrainer]] = {}
         self._latest: dict[Stage, Record] = {}
-
-    def rows(self, matrix: Stage, encoding: Encoding) -> Rows:
-        return self._rows(matrix, encoding)
 
     def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
         return Resumable(self.store, stage.name, trainer, self.tick)
@@ -55,7 +53,7 @@ class Workshop:
             )
             trainer = next_layer(
                 below,
-                self.rows(run.inputs["counts"], encoding),
+                self.rows(encoding, run.inputs["counts"]),
                 encoding.visible,
                 settings,
                 run.settings["seed"],
@@ -92,8 +90,10 @@ class Workshop:
                 self._latest = dict([*self._latest.items(), (layer, state)][-3:])
         return layer in self._latest
 
-    def _encode(self, matrix: Stage, encoding: Encoding) -> Rows:
-        return to_rows(encoding.apply(self.counts(matrix).matrix), self.device)
+    def _encode(self, encoding: Encoding, *matrices: Stage) -> Rows:
+        """One matrix below another."""
+        parts = [encoding.apply(self.counts(matrix).matrix) for matrix in matrices]
+        return to_rows(sp.vstack(parts, format="csr") if len(parts) > 1 else parts[0], self.device)
 
     def _labels(self, labels: Stage) -> np.ndarray:
         return self.store.read(labels.name)["labels"]

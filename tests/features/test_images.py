@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from skimage import data
 from sklearn.cluster import KMeans
 
@@ -56,7 +56,17 @@ def test_blank_and_tiny_images_are_valid_documents(kind):
 
 def test_cells_are_rows_by_columns():
     positions = np.array([[250, 10], [10, 250]], np.uint8)
-    assert word_counts(np.array([0, 1]), positions, 2, "2x1").tolist() == [1, 0, 0, 1]
+    assert word_counts(np.array([[0], [1]]), positions, 2, "2x1").tolist() == [1, 0, 0, 1]
+
+
+def test_each_descriptor_counts_for_its_nearest_words():
+    words = rsmdist.VisualWords(128).fit([PHOTO])
+    descriptors = sift.describe(PHOTO, Describing()).descriptors
+    order = cdist(descriptors, words.codebook_.centres_, "sqeuclidean").argsort(kind="stable")
+    wanted = np.bincount(order[:, :2].ravel(), minlength=128)
+    assert np.array_equal(words.transform([PHOTO]).toarray()[0], wanted)
+    with pytest.raises(rsmdist.InputError, match="nearest must be at most"):
+        rsmdist.VisualWords(4, nearest=5).fit([PHOTO])
 
 
 def test_distance_counts_are_scaled_down_to_the_words():

@@ -96,15 +96,15 @@ def test_a_rounded_gradient_is_unbiased(largest):
     close(total, dense.values.T @ factors, 1e-3)
 
 
-@given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]))
-def test_nearest_centre_is_exact(count, words, width, levels):
-    rng = np.random.default_rng(count)
+@given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]), st.data())
+def test_nearest_centres_are_exact(count, words, width, levels, data):
+    rng, few = np.random.default_rng(count), data.draw(st.integers(1, words))
     points, centres = (
         rng.integers(levels, size=(n, width), dtype=np.uint8) for n in (count, words)
     )
-    wanted = cdist(points, centres, "sqeuclidean").argmin(1).tolist()
+    wanted = cdist(points, centres, "sqeuclidean").argsort(1, kind="stable")[:, :few].tolist()
     for search in (distances.nearest, distances.plain_nearest):
-        assert search(torch.tensor(points), torch.tensor(centres)).tolist() == wanted
+        assert search(torch.tensor(points), torch.tensor(centres), few).tolist() == wanted
 
 
 @pytest.mark.parametrize("count", [2, 33, 400])

@@ -46,7 +46,7 @@ def test_a_training_step_never_waits_for_the_device(kind, recipe):
 
 def test_features_never_wait_for_the_device():
     points = torch.empty(100, 128, dtype=torch.uint8, device=META)
-    assert distances.nearest(points, points[:7]).shape == (100,)
+    assert distances.nearest(points, points[:7], 3).shape == (100, 3)
     assert distances.distance_histogram(points, 0.7, 1.3, 50).shape == (50,)
 
 

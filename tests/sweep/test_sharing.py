@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import rsmdist
+from rsmdist.sweep.export import gather_model
 from rsmdist.sweep.ledger import Ledger
 from tests.samples import picture, picture_folder
 
@@ -38,6 +39,15 @@ def test_edits_recompute_only_what_depends_on_them(tmp_path, workdir):
     assert set(recomputed("finetune.epochs=3")) == {"model", "scores"}
     assert set(recomputed("model.hidden=6")) == {"run", "model", "scores"}
     assert set(recomputed("features.words=12")) == {"codebook", "words", "run", "model", "scores"}
+    assert set(recomputed("features.nearest=[2,3]")) == {"words", "run", "model", "scores"}
+    ledger = Ledger.load(workdir, "shapes")
+    totals = {
+        row.params["features.nearest"]: gather_model(ledger, row)
+        .counts([picture("ellipse", 0)])
+        .sum()
+        for row in ledger.rows
+    }
+    assert 3 * totals[2] == 2 * totals[3] > 0
     shutil.move(data / "test" / "ellipse" / "1000.png", data / "test" / "rectangle" / "moved.png")
     assert set(recomputed()) == {"labels", "scores"}
     picture("ellipse", 77).save(data / "test" / "ellipse" / "1001.png")

@@ -1,0 +1,94 @@
+"""Fine-tuning that also learns from its own guesses at the labels of unlabelled rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rsmdist.kernels.rows import Rows, Subset
+from rsmdist.models.finetuning import Finetuner
+from rsmdist.models.layer import Layer
+from rsmdist.models.network import Network
+from rsmdist.models.settings import Finetuning
+from rsmdist.records import Record
+
+UNUSED = -1  # the label of a row that a round leaves out
+
+
+def surest(logits: np.ndarray, share: float) -> np.ndarray:
+    """Each row's class, if it is among the `share` of that class's rows with the widest lead."""
+    logits = logits - logits.mean(0)  # or a class that few labels favour would grow in every round
+    guesses, top = logits.argmax(1), np.sort(logits, 1)[:, -2:]
+    order = np.lexsort((top[:, 0] - top[:, -1], guesses))
+    sizes = np.bincount(guesses)
+    ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    guesses[order[ranks >= np.repeat(share * sizes, sizes)]] = UNUSED
+    return guesses
+
+
+class SelfTrainer:
+    """`labels` are those of the first rows, and the rest of `rows` have none.
+
+    The first round learns from the labels alone. Each of `settings.rounds` more starts again from
+    the pre-trained layers, with a larger share of the guesses of the round before. Only the last is
+    judged.
+    """
+
+    def __init__(
+        self,
+        pretrained: Sequence[Layer],
+        rows: Rows,
+        labels: np.ndarray,
+        classes: int,
+        settings: Finetuning,
+        seed: int,
+        judge: Callable[[Network], float] | None = None,
+    ) -> None:
+        self.pretrained, self.rows, self.labels, self.classes = pretrained, rows, labels, classes
+        self.seed, self.judge = seed, judge
+        fewer = min(1.0, max(200, len(labels)) / rows.shape[0]) ** 0.5  # passes, over more rows
+        later = replace(
+            settings,
+            epochs=math.ceil(fewer * settings.epochs),
+            output_epochs=math.ceil(fewer * settings.output_epochs),
+        )
+        self.plan = [settings] + [later] * (settings.rounds if settings.total_epochs else 0)
+        self._begin(0, np.empty(0, np.int64))
+
+    def _begin(self, number: int, guesses: np.ndarray) -> None:
+        self.round, self.guesses = number, guesses
+        used = np.flatnonzero(guesses != UNUSED)
+        rows = Subset(self.rows, np.append(np.arange(len(self.labels)), len(self.labels) + used))
+        labels = np.append(self.labels, guesses[used]) if number else self.labels
+        judge = self.judge if number + 1 == len(self.plan) else None
+        self.tuner = Finetuner(
+            self.pretrained, rows, labels, self.classes, self.plan[number], self.seed, judge
+        )
+
+    def epochs(self, stop_after: int | None = None) -> int:
+        """Of all rounds, if the last one's backpropagation ends after `stop_after` at the latest."""
+        spared = 0 if stop_after is None else max(0, self.plan[-1].epochs - stop_after)
+        return sum(settings.total_epochs for settings in self.plan) - spared
+
+    @property
+    def epochs_done(self) -> int:
+        earlier = sum(settings.total_epochs for settings in self.plan[: self.round])
+        return earlier + self.tuner.epochs_done
+
+    def epoch(self) -> None:
+        self.tuner.epoch()
+        following = self.round + 1
+        if (
+            following < len(self.plan)
+            and self.tuner.epochs_done == self.plan[self.round].total_epochs
+        ):
+            logits = self.tuner.network.outputs(self.rows)[len(self.labels) :]
+            self._begin(following, surest(logits, (following + 1) / len(self.plan)))
+
+    def state(self) -> Record:
+        return self.tuner.state() | {"round": self.round, "guesses": self.guesses}
+
+    def restore(self, state: Record) -> None:
+        self._begin(state["round"], state["guesses"])
+        self.tuner.restore(state)

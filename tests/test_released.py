@@ -1,0 +1,48 @@
+"""What each release stored opens whole, and gives the scores that it gave then.
+
+An archive holds a work folder without its descriptors, and two of its models with their indexes.
+"""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import rsmdist
+from rsmdist.report.page import render
+from rsmdist.sweep.export import choose, gather_model
+from rsmdist.sweep.ledger import Ledger
+from tests.samples import picture
+
+PICTURES = [picture(kind, 1000) for kind in ("ellipse", "rectangle")]
+
+
+@pytest.fixture(params=["0.1.0"])
+def released(request, tmp_path):
+    with tarfile.open(Path(__file__).parent / "released" / f"{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("kind", ["rsm", "svm"])
+def test_models_and_indexes(released, kind):
+    then, ledger = (
+        np.load(released / kind / "expected.npz"),
+        Ledger.load(released / "work", "shapes"),
+    )
+    exported = gather_model(ledger, choose(ledger, str(then["id"])))
+    for model in (rsmdist.load_model(released / kind), exported):
+        scores = model._model.scores(sp.csr_array(then["counts"]))
+        np.testing.assert_allclose(scores, then["scores"], atol=1e-4)
+        # OpenCV's keypoints differ a little between processors.
+        assert abs(model.counts(PICTURES) - then["counts"]).sum() < 0.2 * then["counts"].sum()
+    name, similarity = rsmdist.Index.load(released / kind).search([PICTURES[1]])[0]
+    assert name == "rectangle" and similarity > 0.9
+
+
+def test_the_leaderboard_and_its_report(released):
+    ledger = Ledger.load(released / "work", "shapes")
+    assert [row["status"] for row in ledger.table()] == ["finished"] * 2
+    assert ledger.winners()[0].id in render(ledger)
