@@ -50,6 +50,7 @@ class Finetuner:
             settings,
             epochs=settings.output_epochs,
             learning_rate=settings.output_learning_rate,
+            momentum=settings.output_momentum,
             input_dropout=settings.hidden_dropout,
         )
         layers = [*(layer.copy() for layer in pretrained), output]

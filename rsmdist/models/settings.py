@@ -71,6 +71,7 @@ class Finetuning:
     weight_decay: float = 0.0
     batch_size: int = 128
     momentum: float = 0.9
+    output_momentum: float = 0.9
     rounds: int = 0  # of self-training on unlabelled rows
 
     @property
@@ -187,7 +188,8 @@ def _thesis() -> Recipe:
         first=first,
         upper=replace(first, epochs=100, learning_rate=0.1),
         softmax=softmax,
-        sigmoid=replace(softmax, learning_rate=1e-5, output_epochs=30),
+        # Section 3.5 names a momentum for the RSM alone. With one, the sigmoids overfit.
+        sigmoid=replace(softmax, learning_rate=1e-5, output_epochs=30, output_momentum=0.0),
         unrolled=replace(softmax, epochs=50, learning_rate=1e-4),
     )
 
