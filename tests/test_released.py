@@ -3,6 +3,7 @@
 An archive holds a work folder without its descriptors, and two of its models with their indexes.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -46,3 +47,12 @@ def test_the_leaderboard_and_its_report(released):
     ledger = Ledger.load(released / "work", "shapes")
     assert [row["status"] for row in ledger.table()] == ["finished"] * 2
     assert ledger.winners()[0].id in render(ledger)
+
+
+def test_a_later_format_is_refused(released):
+    for path in (released / "rsm" / "model.json", released / "work" / "sweeps" / "shapes.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(rsmdist.InputError, match="newer rsmdist"):
+        rsmdist.load_model(released / "rsm")
+    with pytest.raises(rsmdist.InputError, match="newer rsmdist"):
+        Ledger.load(released / "work", "shapes")

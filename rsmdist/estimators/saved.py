@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from rsmdist.models.model import Model
 
-FORMAT = 1
+FORMAT = 2  # a reader of 1 would pass over `nearest`, and count other words
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
 BLOCK = 4096  # inputs whose counts exist at one time
 

@@ -18,7 +18,7 @@ from rsmdist.sweep import stages
 from rsmdist.sweep.results import Row, ranked, ranking_metric, seed_statistics, winners
 from rsmdist.sweep.store import Store
 
-FORMAT = 1
+FORMAT = 2  # a reader of 1 would export a model without its `features.nearest`
 
 
 @dataclass
