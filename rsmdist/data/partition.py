@@ -12,7 +12,7 @@ TEST_SHARE = 0.2  # where the data has no split of its own
 
 
 class Partition(NamedTuple):
-    """Row numbers. Unlabelled rows only teach features and pre-training."""
+    """Row numbers. Unlabelled rows teach features, pre-training and self-training."""
 
     train: np.ndarray
     validation: np.ndarray

@@ -25,7 +25,7 @@ from rsmdist.models.harmonium import Harmonium
 from rsmdist.models.model import Centre, Model, dense
 from rsmdist.models.network import Network
 from rsmdist.models.self_training import SelfTrainer
-from rsmdist.models.settings import Finetuning, Recipe, override, recipe_named
+from rsmdist.models.settings import NOTHING_TO_GUESS, Finetuning, Recipe, override, recipe_named
 from rsmdist.models.stacking import next_layer, train
 
 
@@ -104,14 +104,14 @@ class RSMClassifier(ClassifierMixin, _Stacked):
         share = 0.15 * (self.recipe == "thesis") if self.validation is None else self.validation
         held = hold_out(labels, share, seed) if share else np.zeros(len(labels), bool)
         own = seen = counts[~held] if held.any() else counts
-        if unlabelled is not None:
+        if unlabelled is not None and np.shape(unlabelled)[:1] != (0,):
             more = check_counts(self, unlabelled, fitting=False)
             seen = sp.vstack([sp.csr_array(own), sp.csr_array(more)], format="csr")
         recipe = recipe_named(self.recipe, seen.shape[0], own.shape[0])
         encoding = self._encoding(recipe, seen)
         rows = to_rows(encoding.apply(seen), device)
         if self.rounds and (seen is own or labels.ndim == 2):
-            raise InputError("rounds needs unlabelled rows, and one class for each labelled row.")
+            raise InputError(NOTHING_TO_GUESS)
         stack = self._pretrain(recipe, encoding, rows, seed)
         judged = to_rows(encoding.apply(counts[held]), device) if held.any() else rows
 

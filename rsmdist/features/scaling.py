@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 _DAMPING: dict[str, Callable] = {"raw": np.asarray, "log": np.log1p, "sqrt": np.sqrt}
+MOST_BOOST = 4  # of a short wing; with more, one stray word in an empty cell would outweigh a row
 
 
 def as_counts(matrix: np.ndarray | sp.sparray | sp.spmatrix) -> sp.csr_array:
@@ -64,7 +65,7 @@ class Weighting:
 
     scheme: str
     idf: np.ndarray
-    balance: np.ndarray | None = None  # gives all wings one weight, as a spatial pyramid's kernel
+    balance: np.ndarray | None = None  # evens out the wings' mean lengths, for each column
 
     @classmethod
     def learn(cls, counts: sp.csr_array, scheme: str, widths: Sequence[int]) -> Self:
@@ -73,7 +74,7 @@ class Weighting:
         if scheme != "hellinger" or len(widths) == 1:
             return cls(scheme, idf)
         totals = np.add.reduceat(counts.sum(0), np.cumsum([0, *widths[:-1]])).clip(1)
-        return cls(scheme, idf, np.repeat(totals.max() / totals, widths))
+        return cls(scheme, idf, np.repeat((totals.max() / totals).clip(max=MOST_BOOST), widths))
 
     def apply(self, counts: sp.csr_array) -> sp.csr_array:
         if self.balance is not None:

@@ -108,7 +108,9 @@ def default_nearest(kind: str, recipe: str, words: int) -> int:
 
 def check_nearest(nearest: int, words: int) -> int:
     if nearest > min(words, MAX_NEAREST):
-        raise InputError(f"nearest must be at most {MAX_NEAREST}, and at most words, {words:,}.")
+        raise InputError(
+            f"nearest must be at most {min(words, MAX_NEAREST)} for {words:,} words, not {nearest}."
+        )
     return nearest
 
 

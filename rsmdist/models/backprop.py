@@ -81,8 +81,9 @@ class Descent:
         self.layers, self.rows, self.targets = layers, rows, targets
         self.generator, self.phase = generator, phase
         means, sizes = visible_means(layers[0].wings, rows)
-        self.settings = settings.suited_to(*_distance_and_norm(rows, sizes @ means))
-        self.rate = cast(float, self.settings.learning_rate)
+        if settings.learning_rate is None or settings.input_dropout is None:
+            settings = settings.suited_to(*_distance_and_norm(rows, sizes @ means))
+        self.settings, self.rate = settings, cast(float, settings.learning_rate)
         bias_units = [float(layers[0].bias_unit(sizes[None]))] + [1.0] * (len(layers) - 1)
         self.optimizers = [
             Optimizer(layer.parameters(), settings, unit)

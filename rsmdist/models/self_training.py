@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 
-from rsmdist.kernels.rows import Rows, Subset
+from rsmdist.kernels.rows import Rows, Subset, chunks
 from rsmdist.models.finetuning import Finetuner
 from rsmdist.models.layer import Layer
 from rsmdist.models.network import Network
@@ -16,14 +17,16 @@ from rsmdist.records import Record
 UNUSED = -1  # the label of a row that a round leaves out
 
 
-def surest(logits: np.ndarray, share: float) -> np.ndarray:
-    """Each row's class, if it is among the `share` of that class's rows with the widest lead."""
-    logits = logits - logits.mean(0)  # or a class that few labels favour would grow in every round
+def surest(logits: np.ndarray, share: float, most: np.ndarray) -> np.ndarray:
+    """Each row's class, if it is among the `share` of that class's rows with the widest lead.
+
+    A class counts as having `most` rows at most.
+    """
     guesses, top = logits.argmax(1), np.sort(logits, 1)[:, -2:]
     order = np.lexsort((top[:, 0] - top[:, -1], guesses))
-    sizes = np.bincount(guesses)
+    sizes = np.bincount(guesses, minlength=len(most))
     ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    guesses[order[ranks >= np.repeat(share * sizes, sizes)]] = UNUSED
+    guesses[order[ranks >= np.repeat(share * np.minimum(sizes, most), sizes)]] = UNUSED
     return guesses
 
 
@@ -33,6 +36,9 @@ class SelfTrainer:
     The first round learns from the labels alone. Each of `settings.rounds` more starts again from
     the pre-trained layers, with a larger share of the guesses of the round before. Only the last is
     judged.
+
+    No class gets more guesses than the first round gave it, or a favoured one would take over.
+    Evening out the classes instead loses much where one of them is most of the rows.
     """
 
     def __init__(
@@ -54,6 +60,7 @@ class SelfTrainer:
             output_epochs=math.ceil(fewer * settings.output_epochs),
         )
         self.plan = [settings] + [later] * (settings.rounds if settings.total_epochs else 0)
+        self.most = np.zeros(classes, np.int64)
         self._begin(0, np.empty(0, np.int64))
 
     def _begin(self, number: int, guesses: np.ndarray) -> None:
@@ -83,12 +90,27 @@ class SelfTrainer:
             following < len(self.plan)
             and self.tuner.epochs_done == self.plan[self.round].total_epochs
         ):
-            logits = self.tuner.network.outputs(self.rows)[len(self.labels) :]
-            self._begin(following, surest(logits, (following + 1) / len(self.plan)))
+            self._begin(following, self._guess((following + 1) / len(self.plan)))
+
+    def _guess(self, share: float) -> np.ndarray:
+        """An empty row has nothing to go by."""
+        guesses = np.full(self.rows.shape[0], UNUSED)
+        usable = torch.cat([batch.squared_norms() for batch in chunks(self.rows)]).cpu().numpy() > 0
+        usable[: len(self.labels)] = False
+        logits = self.tuner.network.outputs(self.rows)[usable]
+        if not self.round:
+            self.most = np.bincount(logits.argmax(1), minlength=self.classes)
+        guesses[usable] = surest(logits, share, self.most)
+        return guesses[len(self.labels) :]
 
     def state(self) -> Record:
-        return self.tuner.state() | {"round": self.round, "guesses": self.guesses}
+        return self.tuner.state() | {
+            "round": self.round,
+            "guesses": self.guesses,
+            "most": self.most,
+        }
 
     def restore(self, state: Record) -> None:
         self._begin(state["round"], state["guesses"])
+        self.most = state["most"]
         self.tuner.restore(state)

@@ -13,6 +13,7 @@ RECIPES = ("fast", "thesis")
 SCALINGS = ("raw", "log", "sqrt", "hellinger")
 # Hellinger rows that are longer than this and also vary more than this saturate the hidden units.
 SAFE_LENGTH, MOST_DISPERSION = 500, 80
+NOTHING_TO_GUESS = "rounds needs unlabelled rows, and one class for each labelled row."
 
 
 @dataclass(frozen=True)

@@ -94,14 +94,16 @@ def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
         return [Block.model_validate(first | {"hidden": [32, 128]})]
     blocks = [first]
     rounds = recipe.finetuning(corpus.dataset.labels.ndim == 2).rounds
-    if rounds and not sweep.finetune.rounds:  # guesses help only if they are mostly right
-        first["finetune"] = {"rounds": [0, rounds]}
+    both_ways = (
+        {"finetune": {"rounds": [0, rounds]}} if rounds and not sweep.finetune.rounds else {}
+    )
+    first |= both_ways
     if sweep.medium == "images":  # only some collections have a layout to learn
         cells = {"cells": ["1x1", "3x1"]}
         first |= cells | {"epochs": [0, math.ceil(epochs / 2), epochs], "hidden": min(512, hidden)}
         blocks.append({"kind": "svm", "c": [1, 3]} | cells)
     else:
-        blocks += [{"kind": "dbn", "epochs": epochs}, {"kind": "svm", "c": [0.3, 1, 3]}]
+        blocks += [{"kind": "dbn", "epochs": epochs} | both_ways, {"kind": "svm", "c": [0.3, 1, 3]}]
     if sweep.features.kind == ["dense-sift"] and not sweep.features.colour:
         blocks = [block | {"features": {"colour": True}} for block in blocks]
     return [Block.model_validate(block) for block in blocks]

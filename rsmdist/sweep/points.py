@@ -5,7 +5,14 @@ from typing import Any
 
 from rsmdist.errors import InputError
 from rsmdist.models.kinds import HARMONIUMS, WITH_LENGTH
-from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, Recipe, override, recipe_named
+from rsmdist.models.settings import (
+    MOST_DISPERSION,
+    NOTHING_TO_GUESS,
+    SAFE_LENGTH,
+    Recipe,
+    override,
+    recipe_named,
+)
 from rsmdist.sweep.choices import Choices
 from rsmdist.sweep.corpus import Corpus
 from rsmdist.sweep.schema import Sweep
@@ -203,8 +210,11 @@ class _Builder:
         names = *_DESCENT, "output_epochs", "output_learning_rate", "label_smoothing"
         multilabel = self.corpus.dataset.labels.ndim == 2
         tuning = self.choices.fill(self.recipe.finetuning(multilabel), "finetune", names)
-        if len(self.corpus.parts.unlabelled) and not multilabel:
+        guessable = len(self.corpus.parts.unlabelled) and not multilabel
+        if guessable or "finetune.rounds" in self.choices.chosen:
             tuning = self.choices.fill(tuning, "finetune", ("rounds",))
+        if tuning.rounds and not guessable:
+            raise InputError(f"finetune.{NOTHING_TO_GUESS}")
         return {"finetuning": asdict(tuning)}
 
     def _baseline(self) -> dict[str, Any]:

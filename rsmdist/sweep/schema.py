@@ -113,7 +113,7 @@ class Features(Section):
     words: Axis[Annotated[Count, Field(le=5_000_000)]] = []
     """The size of the codebook, or the largest size of the vocabulary. By default from the number of rows."""
     nearest: Axis[Count] = []
-    """Each descriptor counts for this many words: 4 of 512, 8 of 2,048. For `dense-sift`, perplexity and the thesis' recipe, 1."""
+    """Each descriptor counts for this many of its nearest words. By default 4 with 512 words and 8 with 2,048; 1 for `dense-sift`, perplexity and the thesis' recipe."""
     max_side: Axis[Annotated[int, Field(ge=16, le=8192)]] = []
     """Larger images are scaled down to this many pixels: 640."""
     root: Axis[bool] = []
@@ -205,7 +205,7 @@ class Block(Section):
     hidden: Axis[Annotated[int | Literal["words"], BeforeValidator(_hidden)]] = []
     """Hidden units or topics: a number, or `words` for as many as the dictionary has."""
     epochs: Annotated[list[Whole], AsAxis(ranges=False)] = []
-    """Of pre-training. A list is one run, scored at each milestone; 0 is the untrained model."""
+    """Of pre-training. A list is one run, scored at each milestone; 0 leaves the first layer untrained."""
     learning_rate: Axis[Positive] = []
     """Of pre-training. By default from the rows' mean length."""
     batch_size: Axis[Count] = []

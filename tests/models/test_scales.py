@@ -52,8 +52,9 @@ def test_rows_that_are_alike_get_less_dropout_and_a_choice_stands():
     assert (chosen.input_dropout, chosen.learning_rate) == (0, 0.5)
 
 
-def test_a_baseline_weighs_its_wings_alike():
-    counts = topic_counts()[0][:1]
-    wings = sp.hstack([counts, 50 * counts], format="csr")
+@pytest.mark.parametrize(("times", "share"), [(3, 1 / 2), (400, 1 / 101)])
+def test_a_baseline_scales_up_a_short_wing_but_not_a_stray_word(times, share):
+    counts = topic_counts()[0]
+    wings = sp.hstack([counts, times * counts], format="csr")
     rows = Weighting.learn(wings, "hellinger", [60, 60]).apply(wings).toarray()
-    np.testing.assert_allclose(np.square(rows).reshape(2, 60).sum(1), 0.5, rtol=1e-5)
+    np.testing.assert_allclose(np.square(rows[:, :60]).sum(1), share, rtol=1e-5)

@@ -7,12 +7,12 @@ import pytest
 import scipy.sparse as sp
 
 import rsmdist
+from rsmdist.data.partition import partition
 from rsmdist.driver import run_sweep
 from rsmdist.sweep.file import load, shipped
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.plan import make_plan
 from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.stages import of_kind
 from tests.samples import counts_folder, counts_sweep, runs_in, scores_of
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -55,17 +55,22 @@ def test_the_test_set_changes_no_validation_score(counts, tmp_path, workdir, oth
     assert (one.test_accuracy > other.test_accuracy + 0.2).all()
 
 
-def test_self_training_never_sees_the_labels_that_are_withheld(counts, workdir):
+def test_self_training_never_sees_the_labels_that_are_withheld(
+    counts, workdir, other_workdir, monkeypatch
+):
     sweep = counts_sweep(counts, finetune={"rounds": [0, 2]})
-    plan = make_plan(load(sweep, ["data.labelled=5"]), workdir, check=False)
-    plain, taught = plan.points(plan.spaces[0])
-    assert plain.model.inputs["labels"] == taught.model.inputs["labels"]
-    assert taught.model.inputs["labels"].settings["shape"][0] < 15
-    assert not of_kind([taught.model.inputs["unlabelled"]], "labels")
-    table = rsmdist.run(sweep, ["data.labelled=5"], workdir=workdir)
-    assert list(table.status) == ["finished"] * 2 and table.refit_test_accuracy.count() == 1
-    with pytest.raises(rsmdist.InputError, match=r"finetune\.rounds has no effect"):
-        rsmdist.run(sweep, workdir=workdir)
+    with pytest.raises(rsmdist.InputError, match=r"finetune\.rounds needs unlabelled rows"):
+        swept(sweep, workdir)
+    honest = scores_of(swept(sweep, workdir, "data.labelled=5").table())
+    assert len({scores["test_map"] for scores in honest.values()}) == 2
+
+    def falsifying(dataset, *settings):
+        parts = partition(dataset, *settings)
+        dataset.labels[parts.unlabelled] = 0
+        return parts
+
+    monkeypatch.setattr("rsmdist.sweep.corpus.partition", falsifying)
+    assert scores_of(swept(sweep, other_workdir, "data.labelled=5").table()) == honest
 
 
 def test_each_point_is_one_run_and_a_repeat_does_nothing(counts, workdir):
