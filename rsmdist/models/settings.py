@@ -165,6 +165,7 @@ def _fast(rows: int, labelled: int) -> Recipe:
 
 
 def _thesis() -> Recipe:
+    """The thesis names a momentum for the RSM alone. With one, an RBM dies and sigmoids overfit."""
     first = Pretraining(
         hidden=512,
         epochs=250,
@@ -187,9 +188,8 @@ def _thesis() -> Recipe:
         scaling="raw",
         whole_scaling="raw",
         first=first,
-        upper=replace(first, epochs=100, learning_rate=0.1),
+        upper=replace(first, epochs=100, learning_rate=0.1, momentum=0.0),
         softmax=softmax,
-        # Section 3.5 names a momentum for the RSM alone. With one, the sigmoids overfit.
         sigmoid=replace(softmax, learning_rate=1e-5, output_epochs=30, output_momentum=0.0),
         unrolled=replace(softmax, epochs=50, learning_rate=1e-4),
     )

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from rsmdist.errors import DivergedError
 from rsmdist.kernels.outer import Outer
-from rsmdist.kernels.rows import to_rows
+from rsmdist.kernels.rows import DenseRows, to_rows
 from rsmdist.kernels.threads import own_threads
 from rsmdist.models.autoencoder import Unrolled
 from rsmdist.models.backprop import backpropagate
@@ -128,6 +128,13 @@ def test_early_stopping_keeps_the_best_epoch():
     assert np.array_equal(tuner.best.outputs(ROWS), seen[1]) and not np.array_equal(
         seen[1], seen[3]
     )
+
+
+def test_the_thesis_rate_leaves_an_upper_layer_alive():
+    torch.manual_seed(0)
+    rows = DenseRows((torch.randn(2048, 12) @ torch.randn(12, 512) / 2 - 2).sigmoid())
+    trainer = train(Pretrainer(rows, [("bernoulli", 512)], THESIS.upper, 0, depth=1), 30)
+    assert (trainer.model.layer.transform(rows).values.std(0) > 0.05).float().mean() > 0.5
 
 
 def test_divergence_names_the_learning_rate():
