@@ -1,5 +1,6 @@
 """Supervised training of pre-trained layers: the output layer alone, then all of them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,10 @@ from rsmdist.models.settings import Finetuning
 from rsmdist.models.targets import to_targets
 from rsmdist.models.units import Bernoulli
 from rsmdist.records import Record, prefixed, section
+
+# Adam's first steps swing the outputs. A few validation rows can favour such a moment by chance, and
+# a refit that stops there lands on another swing.
+SETTLING_STEPS = 20
 
 
 class Finetuner:
@@ -76,8 +81,13 @@ class Finetuner:
             self.best_epoch = len(self.whole.losses)
             return
         self.scores.append(self.judge(self.network))
-        if self.scores[-1] >= self.scores[self.best_epoch]:
-            self.best, self.best_epoch = self.network.copy(), len(self.whole.losses)
+        settings, epoch = self.settings, len(self.whole.losses)
+        steps = epoch * math.ceil(self.whole.rows.shape[0] / settings.batch_size)
+        swinging = (
+            settings.optimizer == "adam" and 0 < steps < SETTLING_STEPS and epoch < settings.epochs
+        )
+        if self.scores[-1] >= self.scores[self.best_epoch] and not swinging:
+            self.best, self.best_epoch = self.network.copy(), epoch
 
     def state(self) -> Record:
         state = prefixed("alone", self.alone.state()) | prefixed("whole", self.whole.state())

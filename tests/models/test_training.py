@@ -122,12 +122,22 @@ def test_early_stopping_keeps_the_best_epoch():
         seen.append(network.outputs(ROWS))
         return next(scores)
 
-    settings = replace(FAST.softmax, output_epochs=1, epochs=3)
+    settings = replace(FAST.softmax, output_epochs=1, epochs=3, batch_size=10)
     tuner = train(Finetuner([pretrainer().model.layer], ROWS, LABELS, 3, settings, 0, judge), 4)
     assert tuner.best_epoch == 1
     assert np.array_equal(tuner.best.outputs(ROWS), seen[1]) and not np.array_equal(
         seen[1], seen[3]
     )
+
+
+@pytest.mark.parametrize(("epochs", "best"), [(9, 7), (2, 2)])
+def test_early_stopping_passes_over_the_first_steps(epochs, best):
+    scores = iter([0.1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1])
+    settings = replace(FAST.softmax, output_epochs=1, epochs=epochs)  # three steps in each
+    tuner = Finetuner(
+        [pretrainer().model.layer], ROWS, LABELS, 3, settings, 0, lambda _: next(scores)
+    )
+    assert train(tuner, 1 + epochs).best_epoch == best
 
 
 def test_the_thesis_rate_leaves_an_upper_layer_alive():
