@@ -120,7 +120,7 @@ class RSMClassifier(ClassifierMixin, _Stacked):
             return objective(labels[held], network.outputs(judged))
 
         settings = self._finetuning(
-            recipe.finetuning(labels.ndim == 2),
+            recipe.finetuning(labels.ndim == 2).given(encoding.shrinkage),
             output_epochs=self.output_epochs,
             rounds=self.rounds,
         )

@@ -23,6 +23,7 @@ class Encoding:
     scaling: str = "raw"
     length: int | None = None
     norms: Sequence[float] = ()  # `hellinger` gives each wing of each row this Euclidean norm
+    shrinkage: float = 1.0  # by how much the norms were lowered
 
     @classmethod
     def learn(
@@ -52,7 +53,7 @@ class Encoding:
             factor = min(1.0, max(SAFE_LENGTH / words, MOST_DISPERSION / _dispersion(rows)))
         else:
             factor = 1.0
-        return replace(plain, norms=tuple(norm * factor for norm in norms))
+        return replace(plain, norms=tuple(norm * factor for norm in norms), shrinkage=1 / factor)
 
     @property
     def visible(self) -> list[tuple[str, int]]:

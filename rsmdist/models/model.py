@@ -1,7 +1,7 @@
 """A trained model of any kind: steps from raw counts to codes, and from codes to class scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -90,11 +90,6 @@ _STEPS: dict[str, type] = {
 }
 
 
-def _step_from(kind: type, state: Record) -> Step:
-    """From any release: one may have stored a value that only training used, or lacked an option."""
-    return kind(**{field.name: state[field.name] for field in fields(kind) if field.name in state})
-
-
 @dataclass
 class Model:
     encoder: Sequence[Step]
@@ -124,7 +119,7 @@ class Model:
         steps = [
             Network.from_state(section(i, state), device)
             if name == "Network"
-            else _step_from(_STEPS[name], section(i, state))
+            else _STEPS[name](**section(i, state))
             for i, name in enumerate(state["steps"])
         ]
         return cls(steps[: state["encoder"]], steps[state["encoder"] :])

@@ -65,6 +65,7 @@ class Finetuning:
     centred: bool
     cosine_decay: bool
     stride: float = 0.0  # the learning rate times a row's distance from the mean row
+    safe_distance: float | None = None  # beyond it, the stride shortens in proportion
     input_dropout: float | None = 0.0  # None: from the rows
     hidden_dropout: float = 0.0
     label_smoothing: float = 0.0
@@ -79,6 +80,10 @@ class Finetuning:
     def total_epochs(self) -> int:
         return self.output_epochs + self.epochs
 
+    def given(self, shrinkage: float) -> "Finetuning":
+        """Rows that were scaled down hold less counting noise for a network to memorise."""
+        return replace(self, safe_distance=self.safe_distance and self.safe_distance * shrinkage)
+
     def suited_to(self, distance: float, norm: float) -> "Finetuning":
         """For rows of this Euclidean norm, which lie at this distance from their mean.
 
@@ -86,9 +91,11 @@ class Finetuning:
         grows with the norm, and would drown rows that are much alike: it gets half their variance.
         """
         odds = min(1.0, distance / max(norm, 1e-9)) ** 2 / 2
+        distance = max(distance, 3)
+        stride = self.stride * min(1.0, (self.safe_distance or distance) / distance)
         suited = replace(
             self,
-            learning_rate=_round(self.stride / max(distance, 3)),
+            learning_rate=_round(stride / distance),
             input_dropout=round(odds / (1 + odds), 2),
         )
         return override(suited, learning_rate=self.learning_rate, input_dropout=self.input_dropout)
@@ -159,7 +166,9 @@ def _fast(rows: int, labelled: int) -> Recipe:
             label_smoothing=0.6,
             rounds=3 if rows >= 2 * labelled else 0,
         ),
-        sigmoid=replace(shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3),
+        sigmoid=replace(
+            shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3, safe_distance=6
+        ),
         unrolled=replace(shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, stride=0.007),
     )
 

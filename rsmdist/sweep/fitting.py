@@ -96,7 +96,7 @@ class Fitter:
             self.shop.rows(encoding, *matrices),
             self.labels,
             self.classes,
-            Finetuning(**self.settings["finetuning"]),
+            Finetuning(**self.settings["finetuning"]).given(encoding.shrinkage),
             self.seed,
             judge if "judge" in self.inputs else None,
         )
