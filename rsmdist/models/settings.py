@@ -65,7 +65,7 @@ class Finetuning:
     centred: bool
     cosine_decay: bool
     stride: float = 0.0  # the learning rate times a row's distance from the mean row
-    safe_distance: float | None = None  # beyond it, the stride shortens in proportion
+    safe_noise: float = 0.0  # if set, rows that are longer and more unlike get a shorter stride
     input_dropout: float | None = 0.0  # None: from the rows
     hidden_dropout: float = 0.0
     label_smoothing: float = 0.0
@@ -82,7 +82,7 @@ class Finetuning:
 
     def given(self, shrinkage: float) -> "Finetuning":
         """Rows that were scaled down hold less counting noise for a network to memorise."""
-        return replace(self, safe_distance=self.safe_distance and self.safe_distance * shrinkage)
+        return replace(self, safe_noise=self.safe_noise * shrinkage)
 
     def suited_to(self, distance: float, norm: float) -> "Finetuning":
         """For rows of this Euclidean norm, which lie at this distance from their mean.
@@ -90,9 +90,10 @@ class Finetuning:
         A step moves a hidden unit's input by about the rate times the distance. Dropout's noise
         grows with the norm, and would drown rows that are much alike: it gets half their variance.
         """
-        odds = min(1.0, distance / max(norm, 1e-9)) ** 2 / 2
-        distance = max(distance, 3)
-        stride = self.stride * min(1.0, (self.safe_distance or distance) / distance)
+        distance, share = max(distance, 3), min(1.0, distance / max(norm, 1e-9)) ** 2
+        odds, stride = share / 2, self.stride
+        if self.safe_noise and distance * share > self.safe_noise:
+            stride *= (self.safe_noise / (distance * share)) ** 2
         suited = replace(
             self,
             learning_rate=_round(stride / distance),
@@ -166,9 +167,7 @@ def _fast(rows: int, labelled: int) -> Recipe:
             label_smoothing=0.6,
             rounds=3 if rows >= 2 * labelled else 0,
         ),
-        sigmoid=replace(
-            shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3, safe_distance=6
-        ),
+        sigmoid=replace(shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3, safe_noise=6),
         unrolled=replace(shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, stride=0.007),
     )
 

@@ -52,11 +52,11 @@ def test_rows_that_are_alike_get_less_dropout_and_a_choice_stands():
     assert (chosen.input_dropout, chosen.learning_rate) == (0, 0.5)
 
 
-def test_sigmoids_take_shorter_steps_on_long_rows_unless_those_were_scaled_down():
+def test_sigmoids_take_shorter_steps_on_long_rows_unless_scaled_down_or_alike():
     recipe = recipe_named("fast", 1000)
     usual = recipe.softmax.suited_to(24, 28).learning_rate
     noisy, smooth = (recipe.sigmoid.given(n).suited_to(24, 28).learning_rate for n in (1, 5))
-    assert noisy < usual / 3 and smooth == usual
+    assert noisy < usual / 3 and smooth == usual == recipe.sigmoid.suited_to(24, 60).learning_rate
 
 
 @pytest.mark.parametrize(("times", "share"), [(3, 1 / 2), (400, 1 / 101)])
