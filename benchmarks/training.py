@@ -7,10 +7,16 @@ import numpy as np
 from benchmarks.measure import apart, best_of, compare
 
 TARGETS = {"retrieval": 6, "documents": 6, "images": 3.5}
+QUICK = {
+    "length": 500,
+    "finetune_epochs": 6,
+    "finetune_learning_rate": 1.7e-4,
+    "input_dropout": 0.3,
+}
 # The counts, the thesis' score and epochs, the target, and settings that were fixed on validation.
 RACES = {
     "documents": ("20news-infogain2000", 0.803, 1000, 100, {}),
-    "images": ("voc2007-sift2048", 0.3365, 250, 40, {"finetune_epochs": 6}),
+    "images": ("voc2007-sift2048", 0.3365, 250, 40, QUICK),
 }
 
 
