@@ -13,7 +13,6 @@ from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
 from rsmdist.features.descriptors import describe
-from rsmdist.features.settings import SHAPE
 from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import dense
@@ -93,7 +92,7 @@ def _patches(counter: ImageCounter, items: list[Item], wanted: list[int]) -> dic
         descriptors, positions = describe(
             decode_image(data, settings.max_side, settings.colour), settings, counter.projection
         )
-        descriptors = descriptors[:, slice(*SHAPE)]
+        descriptors = descriptors[:, : counter.centres.shape[1]]
         words = assign(descriptors, counter.centres, torch.device("cpu"))[:, 0]
         pixels = decode_image(data, settings.max_side, True)
         for row in np.flatnonzero(np.isin(words, wanted)):
