@@ -45,14 +45,11 @@ class Encoding:
         rows = sp.hstack(
             [norm * unit_roots(part) for norm, part in zip(norms, parts, strict=True)], format="csr"
         )
-        if not (words := float(rows.sum()) / rows.shape[0]):
-            factor = 1.0
-        elif length:
+        words, factor = float(rows.sum()) / rows.shape[0], 1.0
+        if length and words:
             factor = length / words
         elif words > SAFE_LENGTH:
             factor = min(1.0, max(SAFE_LENGTH / words, MOST_DISPERSION / _dispersion(rows)))
-        else:
-            factor = 1.0
         return replace(plain, norms=tuple(norm * factor for norm in norms), shrinkage=1 / factor)
 
     @property

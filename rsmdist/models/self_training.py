@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -92,15 +93,19 @@ class SelfTrainer:
         ):
             self._begin(following, self._guess((following + 1) / len(self.plan)))
 
-    def _guess(self, share: float) -> np.ndarray:
-        """An empty row has nothing to go by."""
-        guesses = np.full(self.rows.shape[0], UNUSED)
+    @cached_property
+    def _guessable(self) -> np.ndarray:
+        """The unlabelled rows, but for empty ones, which have nothing to go by."""
         usable = torch.cat([batch.squared_norms() for batch in chunks(self.rows)]).cpu().numpy() > 0
         usable[: len(self.labels)] = False
-        logits = self.tuner.network.outputs(self.rows)[usable]
+        return usable
+
+    def _guess(self, share: float) -> np.ndarray:
+        guesses = np.full(self.rows.shape[0], UNUSED)
+        logits = self.tuner.network.outputs(self.rows)[self._guessable]
         if not self.round:
             self.most = np.bincount(logits.argmax(1), minlength=self.classes)
-        guesses[usable] = surest(logits, share, self.most)
+        guesses[self._guessable] = surest(logits, share, self.most)
         return guesses[len(self.labels) :]
 
     def state(self) -> Record:
