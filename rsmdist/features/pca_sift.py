@@ -9,7 +9,7 @@ import numpy as np
 from rsmdist.errors import InputError
 from rsmdist.features.settings import Describing
 from rsmdist.features.sift import Described, detector, positions_of
-from rsmdist.kernels.simd import kernel
+from rsmdist.kernels.patches import patch_gradients
 
 PROJECTION_IMAGES = 200
 SIDE = 41
@@ -31,7 +31,7 @@ def patches(image: np.ndarray, settings: Describing) -> Described:
         )
         if wanted > 3.9 and min(plane.shape) > 8:
             plane, scale = np.ascontiguousarray(plane[::2, ::2]), scale / 2
-        _gradients(plane, frames, scale, np.flatnonzero(levels == level), out)
+        patch_gradients(plane, frames, scale, SPAN, SIDE, np.flatnonzero(levels == level), out)
     return Described(out, positions_of(frames[:, :2], image.shape))
 
 
@@ -54,28 +54,3 @@ def describe(image: np.ndarray, settings: Describing, projection: np.ndarray) ->
     gradients, positions = patches(image, settings)
     codes = gradients @ projection[:-1] + projection[-1]
     return Described(np.rint(codes).clip(0, 255).astype(np.uint8), positions)
-
-
-@kernel
-def _gradients(
-    plane: np.ndarray, frames: np.ndarray, scale: float, rows: np.ndarray, out: np.ndarray
-) -> None:
-    patch, (height, width) = np.empty((SIDE, SIDE), np.float32), plane.shape
-    for row in rows:
-        pitch = frames[row, 2] * scale * SPAN / SIDE
-        cos, sin = pitch * np.cos(frames[row, 3]), pitch * np.sin(frames[row, 3])
-        for i in range(SIDE):
-            for j in range(SIDE):
-                down, right = i - SIDE // 2, j - SIDE // 2
-                x = min(max(frames[row, 0] * scale + right * cos - down * sin, 0), width - 1.001)
-                y = min(max(frames[row, 1] * scale + right * sin + down * cos, 0), height - 1.001)
-                u, v = int(x), int(y)
-                above = plane[v, u] + (x - u) * (plane[v, u + 1] - plane[v, u])
-                below = plane[v + 1, u] + (x - u) * (plane[v + 1, u + 1] - plane[v + 1, u])
-                patch[i, j] = above + (y - v) * (below - above)
-        across, along = out[row].reshape(2, SIDE - 2, SIDE - 2)
-        for i in range(SIDE - 2):
-            for j in range(SIDE - 2):
-                across[i, j] = patch[i + 1, j + 2] - patch[i + 1, j]
-                along[i, j] = patch[i + 2, j + 1] - patch[i, j + 1]
-        out[row] /= max(np.sqrt((out[row] ** 2).sum()), np.float32(1e-6))

@@ -1,1 +1,1 @@
-"""Hot primitives. Each has a plain PyTorch form for any device, and a tuned form for CPUs."""
+"""Hot primitives. Each has a plain form, which is its reference, and one choice among its forms."""

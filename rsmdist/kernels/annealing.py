@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from rsmdist.kernels.random import uniform
-from rsmdist.kernels.simd import FLOATS, add_product, kernel, load, total, zeros
+from rsmdist.kernels import cpu
+from rsmdist.kernels.switch import tuned
 
 Array = np.ndarray
 
 
-@kernel
 def flip_sweeps(
     states: Array,
     chances: Array,
@@ -17,66 +16,61 @@ def flip_sweeps(
     biases: Array,
     lengths: Array,
     key: int,
-    out: Array,
-    start: int,
-    stop: int,
-) -> None:
+) -> Array:
     """Sample binary `states` from exp(biases[0] . h + length * height(h)), for each length in turn.
 
     height(h) = biases[1] . h + the log-sum-exp of the visible inputs, whose softmax is `chances`.
-    Turning unit j on multiplies those by factors[0, j], and off by factors[1, j]. `out` gets each
-    chain's height before each sweep.
+    Turning unit j on multiplies those by factors[0, j], and off by factors[1, j]. Gives each chain's
+    height before each sweep. `states` changes in place; `chances` and `heights` are used up.
     """
-    hidden, width = states.shape[1], chances.shape[1]
-    for step, length in enumerate(lengths):
-        out[step, start:stop] = heights[start:stop]
-        for j in range(hidden):
-            for chain in range(start, stop):
-                on = states[chain, j]
-                factor, sums, sign = factors[on, j], zeros(), 1 - 2 * on
-                for k in range(0, width, FLOATS):
-                    sums = add_product(sums, load(chances, chain * width + k), load(factor, k))
-                ratio = total(sums)
-                rise = sign * biases[1, j] + np.log(np.float64(ratio))
-                chance = 1 / (1 + np.exp(-(sign * biases[0, j] + length * rise)))
-                if uniform(key + (step * hidden + j) * len(states) + chain) < chance:
-                    states[chain, j], scale = 1 - on, np.float32(1) / ratio
-                    heights[chain] += rise
-                    for k in range(width):
-                        value = chances[chain, k] * factor[k] * scale
-                        chances[chain, k] = max(value, np.float32(1e-30))  # never denormal
+    form = cpu.annealing.flip_sweeps if tuned() else plain_flip_sweeps
+    return form(states, chances, heights, factors, biases, lengths, key)
 
 
-@kernel
-def topic_sweep(
-    starts: Array,
-    words: Array,
-    topics: Array,
-    tempered: Array,
-    prior: float,
+def plain_flip_sweeps(
+    states: Array,
+    chances: Array,
+    heights: Array,
+    factors: Array,
+    biases: Array,
+    lengths: Array,
     key: int,
-    start: int,
-    stop: int,
+) -> Array:
+    out, rng = np.empty((len(lengths), len(states))), np.random.default_rng(key)
+    for step, length in enumerate(lengths):
+        out[step] = heights
+        for j, on in enumerate(states.T):
+            ratios, signs = np.choose(on, factors[:, j] @ chances.T), 1 - 2 * on  # (chains,)
+            rises = signs * biases[1, j] + np.log(ratios, dtype=np.float64)
+            flips = rng.logistic(size=len(on)) < signs * biases[0, j] + length * rises
+            moved = chances[flips] * factors[on[flips], j] / ratios[flips, None]
+            chances[flips] = moved.clip(1e-30)  # never denormal
+            heights[flips] += rises[flips]
+            on ^= flips
+    return out
+
+
+def topic_sweep(
+    starts: Array, words: Array, topics: Array, tempered: Array, prior: float, key: int
 ) -> None:
-    """Resample each token's topic in proportion to (its count in the row + prior) * `tempered`."""
-    counts, running = (
-        np.empty(tempered.shape[1], np.float32),
-        np.empty(tempered.shape[1], np.float32),
-    )
-    for row in range(start, stop):
-        counts[:] = prior
-        for token in range(starts[row], starts[row + 1]):
-            if topics[token] >= 0:
-                counts[topics[token]] += 1
-        for token in range(starts[row], starts[row + 1]):
-            if topics[token] >= 0:
-                counts[topics[token]] = max(counts[topics[token]] - 1, prior)
-            weights, mass = tempered[words[token]], np.float32(0)
-            for k in range(len(counts)):
-                mass += counts[k] * weights[k]
-                running[k] = mass
-            point, chosen = uniform(key + token) * mass, 0
-            for k in range(len(counts) - 1):
-                chosen += running[k] <= point
-            topics[token] = chosen
-            counts[chosen] += 1
+    """Resample each token's topic in proportion to (its count in the row + prior) * `tempered`.
+
+    Row i has the tokens from starts[i] to starts[i + 1]. A topic of -1 is not drawn yet.
+    """
+    form = cpu.annealing.topic_sweep if tuned() else plain_topic_sweep
+    form(starts, words, topics, tempered, prior, key)
+
+
+def plain_topic_sweep(
+    starts: Array, words: Array, topics: Array, tempered: Array, prior: float, key: int
+) -> None:
+    lengths, rng = np.diff(starts), np.random.default_rng(key)
+    counts = np.zeros((len(lengths), tempered.shape[1] + 1))  # the last column takes topic -1
+    np.add.at(counts, (np.arange(len(lengths)).repeat(lengths), topics), 1)
+    for place in range(lengths.max(initial=0)):  # one token of every row that is long enough
+        rows = np.flatnonzero(lengths > place)
+        tokens = starts[rows] + place
+        counts[rows, topics[tokens]] -= 1
+        running = ((counts[rows, :-1] + prior) * tempered[words[tokens]]).cumsum(1)
+        topics[tokens] = (running[:, :-1] <= rng.random((len(rows), 1)) * running[:, -1:]).sum(1)
+        counts[rows, topics[tokens]] += 1

@@ -2,19 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from torch import Tensor
 
-from rsmdist.kernels.batch import Batch, SparseBatch
+from rsmdist.kernels.batch import Batch
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.integer import GROUP, empty_panels, empty_rows
-from rsmdist.kernels.random import random_bits
-from rsmdist.kernels.simd import INTS, VNNI, kernel
-from rsmdist.kernels.sparse import Csr, compress
-
-Array = np.ndarray
-
-BYTES_FROM = 0.1  # the density from which a dense product of bytes beats the sparse loops
 
 
 class Outer(NamedTuple):
@@ -33,79 +24,3 @@ class Outer(NamedTuple):
         if self.offsets is None or self.totals is None:
             return self.product()
         return self.product().addmm_(self.offsets.T, self.totals)
-
-    def as_bytes(self) -> tuple[Array, Array, float] | None:
-        """The counts by word, the factors' panels and their unit; None if that would not pay.
-
-        Counts stay exact. Factors are rounded up or down at random, so the mean is exact too.
-        """
-        if self.noise is None or not VNNI or len(self.factors) > 4096:
-            return None
-        if isinstance(self.batch, SparseBatch):
-            counts = self.batch.csr
-        elif _whole(self.batch.values[0].contiguous().numpy()):
-            counts = compress(self.batch.values.contiguous().numpy())
-        else:
-            return None
-        factors, width = self.factors.contiguous().numpy(), self.batch.width
-        if len(counts[1]) < BYTES_FROM * len(factors) * width or not _whole(counts[2]):
-            return None
-        unit = max(float(factors.max()), -float(factors.min())) / 126
-        by_word, rows = _as_bytes(counts, width)
-        if not (len(rows) and 0 < unit < np.inf):
-            return None
-        return by_word, _rounded(factors, rows, np.float32(1 / unit), self.noise), unit
-
-
-@kernel
-def _whole(values: Array) -> bool:
-    wrong = 0
-    for i in range(len(values)):
-        wrong |= np.float32(np.int32(values[i]) & (2**24 - 1)) != values[i]
-    return wrong == 0
-
-
-@kernel
-def _as_bytes(matrix: Csr, width: int) -> tuple[Array, Array]:
-    """The transpose, where a row with counts above 255 is a sum of several, and each one's row.
-
-    Both are empty if that would double the rows.
-    """
-    starts, columns, values = matrix
-    pieces = np.empty(len(starts) - 1, np.int64)
-    for row in range(len(pieces)):
-        peak = 1
-        for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            peak = max(peak, np.int32(values[k]))  # type: ignore[assignment]
-        pieces[row] = -(-peak // 255)
-    if pieces.sum() > 2 * len(pieces):
-        pieces[:] = 0
-    out, done = empty_rows(width, pieces.sum()), np.uint64(0)
-    for row in range(len(pieces)):
-        for piece in range(pieces[row]):
-            for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                out[np.uint64(columns[k]), done] = min(
-                    max(np.int32(values[k]) - 255 * piece, 0), 255
-                )
-            done += np.uint64(1)
-    return out, np.repeat(np.arange(len(pieces)), pieces)
-
-
-@kernel
-def _rounded(factors: Array, rows: Array, scale: np.float32, key: int) -> Array:
-    width = factors.shape[1]
-    panels = empty_panels(width, len(rows))
-    words = panels.reshape(-1).view(np.int32).reshape(len(panels), -1, INTS)
-    group = np.zeros(len(panels) * INTS, np.int32)
-    for top in range(0, len(rows), GROUP):
-        group[:] = 0
-        for k in range(min(GROUP, len(rows) - top)):
-            row = factors[rows[top + k]]
-            for j in range(width):
-                bits = random_bits(key + top * width + j) >> np.uint64(16 * k)
-                dither = np.float32(np.int32(bits) & 65535) * np.float32(2.0**-16)
-                group[j] |= (np.int32(np.floor(row[j] * scale + dither)) & 255) << (8 * k)
-        for panel in range(len(panels)):
-            for j in range(INTS):
-                words[panel, top // GROUP, j] = group[panel * INTS + j]
-    return panels

@@ -1,20 +1,12 @@
-"""Exact samplers. The tuned forms hash a counter, so a row's draws do not depend on threads."""
+"""Exact samplers."""
 
-from functools import partial
-
-import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from rsmdist.kernels.lanes import exp_below_zero, first_above, running_sums
-from rsmdist.kernels.simd import aligned_zeros, kernel
-from rsmdist.kernels.threads import spread
-
-Array = np.ndarray
+from rsmdist.kernels import cpu
+from rsmdist.kernels.switch import tuned
 
 MAX_POISSON_RATE = 1e6
-ALIAS_FROM = 3  # draws for each word, from which an alias table repays building it
-DRAWS = 256  # that walk down the tree together
 
 
 def draw_key(generator: Generator) -> int:
@@ -22,40 +14,16 @@ def draw_key(generator: Generator) -> int:
     return int(torch.randint(2**62, (), generator=generator))
 
 
-@kernel
-def random_bits(counter: int) -> np.uint64:
-    """SplitMix64 (Steele, Lea and Flood 2014) at a given position of its sequence."""
-    bits = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@kernel
-def uniform(counter: int) -> np.float32:
-    """One of 2^24 evenly spaced values in [0, 1), as `torch.rand` gives."""
-    return np.float32(np.int32(random_bits(counter) >> np.uint64(40))) * np.float32(2.0**-24)
-
-
 def bernoulli(probabilities: Tensor, generator: Generator) -> Tensor:
     """Zeros and ones, with the shape of `probabilities`."""
-    if not probabilities.is_cpu:
-        return plain_bernoulli(probabilities, generator)
-    out = torch.empty(probabilities.shape)
-    flat = probabilities.contiguous().numpy().ravel()
-    _bernoulli(flat, draw_key(generator), out.numpy().ravel())
-    return out
+    if probabilities.is_cpu and tuned():
+        return cpu.random.bernoulli(probabilities, draw_key(generator))
+    return plain_bernoulli(probabilities, generator)
 
 
 def plain_bernoulli(probabilities: Tensor, generator: Generator) -> Tensor:
     noise = torch.rand(probabilities.shape, device=probabilities.device, generator=generator)
     return (noise < probabilities).float()
-
-
-@kernel
-def _bernoulli(probabilities: np.ndarray, key: int, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = uniform(key + i) < probabilities[i]
 
 
 def poisson(rates: Tensor, generator: Generator) -> Tensor:
@@ -65,19 +33,9 @@ def poisson(rates: Tensor, generator: Generator) -> Tensor:
 
 def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor:
     """Counts of `lengths[i]` draws from `softmax(logits[i])`; (rows, words) and (rows,)."""
-    if not logits.is_cpu:
-        return plain_multinomial(logits, lengths, generator)
-    out, values = torch.empty(logits.shape), logits.contiguous().numpy()
-    task = partial(
-        _multinomial,
-        values,
-        logits.amax(1).numpy(),
-        lengths.contiguous().numpy(),
-        draw_key(generator),
-        out.numpy(),
-    )
-    spread(task, len(values), 8, work=30 * values.size)
-    return out
+    if logits.is_cpu and tuned():
+        return cpu.random.multinomial(logits, lengths, draw_key(generator))
+    return plain_multinomial(logits, lengths, generator)
 
 
 def plain_multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor:
@@ -93,74 +51,3 @@ def plain_multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> 
         left = torch.binomial(counts, share, generator=generator)
         counts, parents = torch.stack([left, counts - left], 2).flatten(1), children
     return counts[:, :words]
-
-
-@kernel
-def _multinomial(
-    logits: Array, peaks: Array, lengths: Array, key: int, out: Array, start: int, stop: int
-) -> None:
-    """Walk down a 16-way tree of running sums. One vector comparison chooses each branch."""
-    words = logits.shape[1]
-    widths = [words]  # of each level, from the leaves up
-    while widths[-1] > 16:
-        widths.append(-(-widths[-1] // 16))
-    starts = np.cumsum(np.array([0] + [-(-width // 16) * 16 for width in widths]))
-    tree, nodes, points = (
-        aligned_zeros(starts[-1] + 16),
-        np.empty(DRAWS, np.int64),
-        aligned_zeros(DRAWS),
-    )
-    for row in range(start, stop):
-        out[row] = 0
-        if not np.isfinite(peaks[row]):  # the training loop reports a diverged model
-            continue
-        peak = peaks[row]
-        for word in range(words):
-            tree[word] = exp_below_zero(logits[row, word] - peak)
-        counter, length = key + (row << 32), int(np.rint(lengths[row]))
-        if length > ALIAS_FROM * words:
-            _draw_by_alias(tree[:words], length, counter, out[row])
-            continue
-        for level, width in enumerate(widths):
-            tree[starts[level] + width : starts[level + 1]] = 0
-            below, above = starts[level], tree[starts[level + 1] :]
-            for node in range(-(-width // 16)):
-                above[node] = running_sums(tree, below + 16 * node)
-        for done in range(0, length, DRAWS):
-            count = min(DRAWS, length - done)
-            nodes[:count] = 0
-            for level in range(len(widths) - 1, -1, -1):
-                sums, last = tree[starts[level] :], widths[level] - 1
-                for draw in range(count):
-                    points[draw] = uniform(counter + draw)
-                counter += count
-                for draw in range(count):
-                    first = 16 * nodes[draw]
-                    point = points[draw] * sums[np.uint64(first + 15)]
-                    nodes[draw] = min(first + first_above(sums, first, point), last)
-            for draw in range(count):
-                out[row, np.uint64(nodes[draw])] += 1
-
-
-@kernel
-def _draw_by_alias(masses: Array, length: int, counter: int, out: Array) -> None:
-    """Walker's method: each word has a slot, which it shares with at most one likelier word."""
-    words = len(masses)
-    shares = masses.astype(np.float64)
-    shares *= words / shares.sum()
-    aliases = np.arange(words)
-    small, large = list(np.flatnonzero(shares < 1)), list(np.flatnonzero(shares >= 1))
-    while small and large:
-        word = small.pop()
-        aliases[word] = large[-1]
-        shares[large[-1]] -= 1 - shares[word]
-        if shares[large[-1]] < 1:
-            small.append(large.pop())
-    bounds, hits = (shares * 2.0**32).astype(np.uint64), np.zeros((words, 2), np.int32)
-    for draw in range(length):
-        bits = random_bits(counter + draw)
-        slot = (bits >> np.uint64(32)) * np.uint64(words) >> np.uint64(32)
-        hits[slot, np.uint64((bits & np.uint64(2**32 - 1)) >= bounds[slot])] += 1
-    for own in range(words):
-        out[own] += hits[own, 0]
-        out[aliases[own]] += hits[own, 1]

@@ -9,9 +9,10 @@ import torch
 from torch import Generator, Tensor
 
 from rsmdist.errors import InputError
-from rsmdist.kernels import sparse
-from rsmdist.kernels.batch import Batch, DenseBatch, SparseBatch
+from rsmdist.kernels import cpu
+from rsmdist.kernels.batch import Batch, DenseBatch
 from rsmdist.kernels.matrices import Matrix
+from rsmdist.kernels.switch import tuned
 
 SPARSE_BELOW = 0.6  # the share of non-zeros under which the sparse loops beat BLAS
 CHUNK_CELLS = 2**23  # bounds a chunk of rows, were it made dense
@@ -31,20 +32,6 @@ class DenseRows:
 
     def take(self, index: Tensor) -> Batch:
         return DenseBatch(self.values.index_select(0, index))
-
-
-class SparseRows:
-    """Sparse on the CPU. `expand` gives dense batches, for rows with few zeros."""
-
-    def __init__(self, matrix: sp.csr_array, expand: bool = False) -> None:
-        self.shape, self.device, self.expand = matrix.shape, torch.device("cpu"), expand
-        columns, values = matrix.indices.astype(np.int32, copy=False).view(), matrix.data.view()
-        columns.flags.writeable = values.flags.writeable = False  # as in Ray's shared memory
-        self.csr = matrix.indptr.astype(np.int64), columns, values
-
-    def take(self, index: Tensor) -> Batch:
-        batch = SparseBatch(sparse.take_rows(self.csr, index.numpy()), self.shape[1])
-        return DenseBatch(batch.dense()) if self.expand else batch
 
 
 class DeviceRows:
@@ -87,9 +74,9 @@ def to_rows(matrix: Matrix, device: torch.device) -> Rows:
     if not csr.has_canonical_format:
         csr = csr.copy()
         csr.sum_duplicates()
-    if device.type != "cpu":
-        return DeviceRows(csr, device)
-    return SparseRows(csr, expand=csr.nnz >= SPARSE_BELOW * cells)
+    if device.type == "cpu" and tuned():
+        return cpu.batch.SparseRows(csr, expand=csr.nnz >= SPARSE_BELOW * cells)
+    return DeviceRows(csr, device)
 
 
 def chunks(rows: Rows) -> Iterator[Batch]:

@@ -3,7 +3,6 @@
 Every probability here is that of a sequence of words, given its length.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ from scipy.special import logsumexp, softmax
 from rsmdist.errors import InputError
 from rsmdist.kernels.annealing import flip_sweeps, topic_sweep
 from rsmdist.kernels.rows import Rows, chunks
-from rsmdist.kernels.simd import FLOATS
-from rsmdist.kernels.threads import own_threads, spread
+from rsmdist.kernels.threads import own_threads
 from rsmdist.models.harmonium import Harmonium
 from rsmdist.models.units import Bernoulli
 from rsmdist.seeds import stream
@@ -43,13 +41,12 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
     ):
         raise InputError("Perplexity needs one wing of word counts and Bernoulli hidden units.")
     state, offset = model.state(), model.hidden_offset
-    weights, (words, hidden) = state["weights"].astype(np.float64), layer.weights.shape
+    weights, hidden = state["weights"].astype(np.float64), len(layer.bias)
     biases = np.zeros((2, hidden))  # the part that is constant, and the part that grows with D
     biases[int(layer.wings[0].units.scales_hidden_bias)] = state["bias"]
     if "offsets" in state:
         biases[1] -= state["offsets"][0] @ weights
-    padding = (0, -words % FLOATS)
-    factors = np.pad(np.exp([weights.T, -weights.T], dtype=np.float32), ((0, 0), (0, 0), padding))
+    factors = np.exp([weights.T, -weights.T], dtype=np.float32)
     grid = np.geomspace(0.05, lengths.max() + 0.05, steps) - 0.05
     grid = np.union1d(np.append(grid, 0).clip(0, lengths.max()), lengths)
     rng = np.random.default_rng(stream(seed, "annealing"))
@@ -57,14 +54,11 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
     heights = np.empty((len(grid), CHAINS))
     for top in range(0, len(grid), REFRESH):
         inputs = (states - offset) @ weights.T + state["visible_bias"]
-        chances = np.pad(softmax(inputs, 1).clip(1e-30).astype(np.float32), ((0, 0), padding))
+        chances = softmax(inputs, 1).clip(1e-30).astype(np.float32)
         now = (states - offset) @ biases[1] + logsumexp(inputs, 1)
         part, key = slice(top, top + REFRESH), int(rng.integers(2**62))
         ahead = np.append(grid[1:], grid[-1])[part]
-        task = partial(
-            flip_sweeps, states, chances, now, factors, biases, ahead, key, heights[part]
-        )
-        spread(task, CHAINS, 8, work=REFRESH * CHAINS * weights.size)
+        heights[part] = flip_sweeps(states, chances, now, factors, biases, ahead, key)
     at_zero = (np.logaddexp(0, biases[0]) - offset * biases[0]).sum()
     rises = np.diff(grid)[:, None] * heights[:-1]
     return (at_zero + np.vstack([np.zeros(CHAINS), rises.cumsum(0)]))[
@@ -112,8 +106,7 @@ def topic_perplexity(
         assigned = np.full(len(words), -1)
         for power, rise in zip(powers, np.diff(powers), strict=False):
             tempered, key = np.exp(np.float32(power) * logs), int(rng.integers(2**62))
-            task = partial(topic_sweep, starts, words, assigned, tempered, prior, key)
-            spread(task, counts.shape[0], 64, work=20 * len(words) * topics.shape[1])
+            topic_sweep(starts, words, assigned, tempered, prior, key)
             run += rise * logs[words, assigned]
     by_row = np.diff(np.pad(runs.cumsum(1), ((0, 0), (1, 0)))[:, starts])
     value = np.exp(-(logsumexp(by_row, 0) - np.log(2)).sum() / len(words))

@@ -15,10 +15,11 @@ from scipy.spatial.distance import cdist, pdist
 from rsmdist.kernels import distances
 from rsmdist.kernels.batch import DenseBatch
 from rsmdist.kernels.binary import binary_product, plain_binary_product
+from rsmdist.kernels.cpu.batch import SparseRows
+from rsmdist.kernels.cpu.simd import AVX512
 from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.outer import Outer
-from rsmdist.kernels.rows import DeviceRows, SparseRows
-from rsmdist.kernels.simd import AVX512
+from rsmdist.kernels.rows import DeviceRows
 from rsmdist.kernels.update import Step, plain_update, update
 
 SIDES = st.sampled_from([1, 3, 17, 50, 128, 131, 300])

@@ -6,7 +6,8 @@ import scipy.sparse as sp
 import torch
 
 from rsmdist.features.scaling import Weighting
-from rsmdist.kernels.rows import DenseRows, SparseRows
+from rsmdist.kernels.cpu.batch import SparseRows
+from rsmdist.kernels.rows import DenseRows
 from rsmdist.models.backprop import _distance_and_norm
 from rsmdist.models.encoding import Encoding
 from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, override, recipe_named

@@ -3,9 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rsmdist.kernels.lanes import nonzero_bits, sum_of
-from rsmdist.kernels.random import uniform
-from rsmdist.kernels.simd import FLOATS, kernel
+from rsmdist.kernels.cpu.lanes import nonzero_bits, sum_of
+from rsmdist.kernels.cpu.random import uniform
+from rsmdist.kernels.cpu.simd import FLOATS, kernel
 
 Array = np.ndarray
 Csr = tuple[Array, Array, Array]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from rsmdist.kernels.simd import (
+from rsmdist.kernels.cpu.simd import (
     FLOATS,
     add_scaled,
     aligned_zeros,
@@ -19,7 +19,7 @@ from rsmdist.kernels.simd import (
     store,
     zeros,
 )
-from rsmdist.kernels.sparse import Csr
+from rsmdist.kernels.cpu.sparse import Csr
 from rsmdist.kernels.threads import spread
 
 Array = np.ndarray

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 
-from rsmdist.kernels.simd import (
+from rsmdist.kernels.cpu.simd import (
     F32,
     FLOATS,
     I32,
