@@ -1,4 +1,4 @@
-"""Each tuned kernel against its plain PyTorch form, or against SciPy."""
+"""Each tuned kernel against its plain form, or against SciPy."""
 
 import os
 import subprocess
@@ -11,7 +11,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
+from skimage import data
 
+from rsmdist.features import dense_sift, pca_sift
+from rsmdist.features.settings import Describing
 from rsmdist.kernels import distances
 from rsmdist.kernels.batch import DenseBatch
 from rsmdist.kernels.binary import binary_product, plain_binary_product
@@ -98,8 +101,8 @@ def test_a_rounded_gradient_is_unbiased(largest):
 
 
 @given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]), st.data())
-def test_nearest_centres_are_exact(count, words, width, levels, data):
-    rng, few = np.random.default_rng(count), data.draw(st.integers(1, words))
+def test_nearest_centres_are_exact(count, words, width, levels, drawn):
+    rng, few = np.random.default_rng(count), drawn.draw(st.integers(1, words))
     points, centres = (
         rng.integers(levels, size=(n, width), dtype=np.uint8) for n in (count, words)
     )
@@ -119,18 +122,49 @@ def test_distance_counts_equal_scipy(count, tuned):
     assert wanted.sum() and np.abs(found.cumsum() - wanted.cumsum()).max() <= count / 100
 
 
+def test_dense_product_without_tuning_is_exact(monkeypatch):
+    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+    left, right = noise(700, 200), noise(200, 130)
+    assert torch.equal(matmul(left, right, rough=True), left @ right)
+
+
+@pytest.mark.parametrize("root", [True, False])
+def test_dense_sift(root, monkeypatch):
+    picture = data.astronaut()[::3, ::4].copy()
+    picture[:50] = 90 + picture[:50] // 32  # some patches are too flat to describe
+    settings = Describing("dense-sift", root=root, colour=True)
+    tuned = dense_sift.describe(picture, settings).descriptors.astype(int)
+    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+    apart = abs(dense_sift.describe(picture, settings).descriptors - tuned)
+    assert 0.5 < tuned[:, :128].any(1).mean() < 0.95
+    assert apart.max() <= 1 and apart.mean() < 1e-3
+
+
+def test_pca_sift_patches(monkeypatch):
+    picture, settings = data.camera()[::3, ::4].copy(), Describing("pca-sift")
+    tuned = pca_sift.patches(picture, settings).descriptors
+    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+    assert len(tuned) > 50
+    np.testing.assert_allclose(pca_sift.patches(picture, settings).descriptors, tuned, atol=1e-5)
+
+
 @pytest.mark.skipif(not AVX512, reason="this run already takes the narrow kernels")
-def test_the_kernels_of_a_cpu_without_avx512(tmp_path):
-    capped = {
-        "NUMBA_CPU_NAME": "haswell",
-        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2",
-        "NUMBA_CACHE_DIR": str(tmp_path),
-        "ATEN_CPU_CAPABILITY": "avx2",
-    }
+@pytest.mark.parametrize(
+    ("cpu", "tests"),
+    [
+        (
+            {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"},
+            "sparse_b or fused or are_exact",
+        ),
+        ({"NUMBA_CPU_NAME": "generic"}, "binary or are_exact"),
+    ],
+    ids=["avx2", "generic"],
+)
+def test_the_kernels_of_a_cpu_without_avx512(cpu, tests):
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", __file__, "-k", "sparse_b or fused or exact"],
-        env=os.environ | capped,
+        [sys.executable, "-m", "pytest", __file__, "-k", tests],
+        env=os.environ | cpu | {"ATEN_CPU_CAPABILITY": "avx2"},
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0, done.stdout + done.stderr

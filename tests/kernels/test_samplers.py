@@ -1,10 +1,13 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
+from rsmdist.kernels.annealing import flip_sweeps, plain_flip_sweeps, plain_topic_sweep, topic_sweep
 from rsmdist.kernels.random import bernoulli, multinomial, plain_bernoulli, plain_multinomial
 
 SAMPLERS = pytest.mark.parametrize("sample", [multinomial, plain_multinomial])
@@ -59,3 +62,37 @@ def test_bernoulli_frequencies(sample):
     seen = sample(chances.expand(100_000, -1), seeded()).mean(0)
     assert seen[0] == 0 and seen[-1] == 1
     torch.testing.assert_close(seen, chances, atol=0.005, rtol=0)
+
+
+def follows(states, levels, weights):
+    """Whether rows of states are as frequent as `weights`, which come in the order of `product`."""
+    numbers = np.ravel_multi_index(states.T, [levels] * states.shape[1])
+    seen = np.bincount(numbers, minlength=len(weights))
+    return stats.chisquare(seen, len(states) * weights / weights.sum()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("sweep", [flip_sweeps, plain_flip_sweeps])
+def test_flips_reach_their_distribution(sweep):
+    rng, chains = np.random.default_rng(0), 10_000
+    weights, biases = rng.normal(0, 0.5, (3, 5)), rng.normal(0, 0.3, (2, 3))
+    every = np.array(list(product((0, 1), repeat=3)))
+    heights = every @ biases[1] + special.logsumexp(every @ weights, 1)
+    states, chances = np.zeros((chains, 3), np.int64), np.full((chains, 5), 0.2, np.float32)
+    factors = np.exp([weights, -weights], dtype=np.float32)
+    seen = sweep(states, chances, np.full(chains, np.log(5)), factors, biases, np.full(20, 2.0), 0)
+    assert follows(states, 2, np.exp(every @ biases[0] + 2 * heights))
+    assert (seen[0] == np.log(5)).all() and abs(seen[..., None] - heights).min(2).max() < 1e-4
+
+
+@pytest.mark.parametrize("sweep", [topic_sweep, plain_topic_sweep])
+def test_topics_reach_their_distribution(sweep):
+    tempered, prior = np.array([[1, 2, 3], [3, 1, 2]], np.float32), 0.7
+    starts = np.append(0, np.tile([3, 0, 1], 10_000).cumsum())
+    words = np.tile(np.array([0, 1, 1, 0], np.int32), 10_000)
+    topics = np.full(len(words), -1)
+    for step in range(20):
+        sweep(starts, words, topics, tempered, prior, step << 32)
+    every = np.array(list(product(range(3), repeat=3)))
+    priors = special.gamma(np.eye(3)[every].sum(1) + prior).prod(1)
+    assert follows(topics.reshape(-1, 4)[:, :3], 3, priors * tempered[[0, 1, 1], every].prod(1))
+    assert follows(topics[3::4, None], 3, tempered[0].astype(float))

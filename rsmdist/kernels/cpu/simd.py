@@ -5,8 +5,10 @@ compiler splits over whatever registers the CPU has. Offsets count elements of a
 and are not checked.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,12 +18,16 @@ from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, register_model
 
-_FEATURES = (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")  # type: ignore[attr-defined]
+_CHOSEN = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # empty for a generic CPU
+_FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 AVX512 = "+avx512bw" in _FEATURES
 VNNI = AVX512 and "+avx512vnni" in _FEATURES
 LANES = 16 if AVX512 else 8
 FLOATS = 8 * LANES  # eight registers of sums hide the latency of a multiply-add
 INTS = 64 if AVX512 else 16  # for each of four rows, which together fill half the registers
+
+_SOURCES = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))  # an editor's lock files are hidden
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 I32, F32 = ir.IntType(32), ir.FloatType()
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,6 +36,8 @@ intrinsic: Any = numba.extending.intrinsic  # callers leave out its first argume
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. NaN and the order of sums keep their meaning."""
+    # Numba files a kernel under this name, and would miss a change to what it takes from other files.
+    function.__qualname__ += f"_{_DIGEST}"
     compile_ = numba.njit(nogil=True, fastmath={"contract"}, error_model="numpy")
     compiled = compile_(function)
     with suppress(RuntimeError):  # neither the package nor the home folder can be written
