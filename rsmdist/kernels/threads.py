@@ -5,6 +5,7 @@ PyTorch round differently for each thread count. So training runs those librarie
 spreads blocks of work, whose bounds depend on the shapes alone, over a pool of its own.
 """
 
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -26,13 +27,27 @@ _restore_blas: Callable[[], None]
 
 
 @cache
-def _pool(_process: int) -> ThreadPoolExecutor:  # keyed by process, as a fork inherits no threads
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "rsmdist-kernel", torch.set_num_threads, (1,))
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _after_fork() -> None:
+    """A fork inherits no threads, and PyTorch's OpenMP would wait for its parent's for ever."""
+    global _lock, _torch_threads
+    _lock, _torch_threads = threading.Lock(), 1
+    _pool.cache_clear()
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+if multiprocessing.parent_process() and multiprocessing.get_start_method() == "fork":
+    _after_fork()  # the fork came before this import
 
 
 @contextmanager
@@ -74,7 +89,7 @@ def spread(task: Callable[[int, int], object], size: int, block: int, work: floa
         task(0, size)
         return
     cuts = [min(size, blocks * i // threads * block) for i in range(threads + 1)]
-    others = [_pool(os.getpid()).submit(task, cuts[i], cuts[i + 1]) for i in range(1, threads)]
+    others = [_pool().submit(task, cuts[i], cuts[i + 1]) for i in range(1, threads)]
     try:
         task(cuts[0], cuts[1])
     finally:
