@@ -1,6 +1,7 @@
 """A data set on a device, from which mini-batches are taken."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -92,10 +93,16 @@ def shuffled(rows: Rows, batch_size: int, generator: Generator) -> tuple[Tensor,
 
 
 def device_named(name: str) -> torch.device:
-    """`auto` is the GPU, if there is one."""
-    if name == "auto":
+    """`auto` is the GPU, if there is one. PyTorch's other kinds of device lack what training needs."""
+    tuned()  # so that a mistake in the switch shows whatever the model and the device
+    if name in ("auto", None):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"device must be auto, cpu or an available GPU, not {name!r}.") from error
+    kind, _, index = str(name).partition(":")
+    if (
+        kind == "cpu"
+        or kind == "cuda"
+        and index in ("", *map(str, range(torch.cuda.device_count())))
+    ):
+        with suppress(RuntimeError, AssertionError):
+            return torch.empty(0, device=name).device
+    raise InputError(f"device must be auto, cpu or an available CUDA GPU, not {name!r}.")

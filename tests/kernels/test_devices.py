@@ -50,6 +50,12 @@ def test_features_never_wait_for_the_device():
     assert distances.distance_histogram(points, 0.7, 1.3, 50).shape == (50,)
 
 
+@pytest.mark.parametrize("name", ["mps", "meta", "xpu", "hpu", "cuda:99", "cuda:256", "gpu"])
+def test_a_device_that_cannot_train_is_refused(name):
+    with pytest.raises(rsmdist.InputError, match=f"CUDA GPU, not '{name}'"):
+        rsmdist.RSM(4, device=name).fit(topic_counts()[0])
+
+
 @needs_gpu
 def test_the_gpu_sampler_keeps_lengths():
     lengths = torch.tensor([0.0, 1, 77, 50_000], device="cuda")
