@@ -2,22 +2,17 @@
 
 import numpy as np
 
+from rsmdist.features import dense_sift, pca_sift, sift
 from rsmdist.features.settings import Describing
 from rsmdist.features.sift import Described
 
 
 def describe(image: np.ndarray, settings: Describing, projection: np.ndarray | None) -> Described:
-    """The kinds that need Numba load on first use, which keeps detector SIFT quick to start."""
+    """A picture that is too thin to describe has no descriptors."""
     if settings.kind == "dense-sift":
-        from rsmdist.features import dense_sift
-
         return dense_sift.describe(image, settings)
     if projection is not None:
-        from rsmdist.features import pca_sift
-
         return pca_sift.describe(image, settings, projection)
-    from rsmdist.features import sift
-
     return sift.describe(image, settings)
 
 

@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 
 import rsmdist
 from rsmdist.features import dense_sift, pca_sift, sift
+from rsmdist.features.descriptors import describe
 from rsmdist.features.settings import Describing
 from rsmdist.features.visual import distance_counts, word_counts
 from tests.samples import picture
@@ -52,6 +53,23 @@ def test_blank_and_tiny_images_are_valid_documents(kind):
     ).toarray()
     assert not counts[0].any() and (counts[1, :8] > 0).sum() <= 1 and counts[2].any()
     assert np.array_equal(counts[:, :8], counts[:, 8:16] + counts[:, 16:])
+
+
+@pytest.mark.parametrize(
+    ("kind", "colour", "width"),
+    [
+        ("sift", False, 128),
+        ("dense-sift", False, 128),
+        ("dense-sift", True, 160),
+        ("pca-sift", False, 36),
+    ],
+)
+@pytest.mark.parametrize("shape", [(0, 640), (640, 0), (1, 3000), (5000, 2)])
+def test_a_thin_picture_has_no_descriptors(kind, colour, width, shape):
+    pixels = np.random.default_rng(0).integers(256, size=shape + (3,) * colour, dtype=np.uint8)
+    projection = np.ones((pca_sift.WIDTH + 1, width), np.float32) if kind == "pca-sift" else None
+    found, positions = describe(pixels, Describing(kind, colour=colour), projection)
+    assert found.shape == (0, width) and positions.shape == (0, 2)
 
 
 def test_cells_are_rows_by_columns():
