@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from rsmdist.data.downloads import unpack
+from rsmdist.data.locations import write_atomically
+
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -25,8 +28,7 @@ def shared():
 def voc(shared, tmp_path_factory):
     """160 real VOC 2007 images."""
     folder = tmp_path_factory.mktemp("voc")
-    with tarfile.open(shared / "voc2007-mini.tar") as archive:
-        archive.extractall(folder, filter="data")
+    unpack(shared / "voc2007-mini.tar", folder)
     return folder / "VOCdevkit" / "VOC2007"
 
 
@@ -38,7 +40,7 @@ def news(shared, tmp_path_factory):
     with tarfile.open(shared / "20news-bydate.tar.xz") as archive:
         for member in archive:
             if member.name.endswith("0") and Path(member.name).parent.name in groups:
-                archive.extract(member, folder, filter="data")
+                write_atomically(folder / member.name, archive.extractfile(member).read())
     return folder / "20news-bydate"
 
 

@@ -4,7 +4,6 @@ An archive holds a work folder without its descriptors, and two of its models wi
 """
 
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import pytest
 import scipy.sparse as sp
 
 import rsmdist
+from rsmdist.data.downloads import unpack
 from rsmdist.report.page import render
 from rsmdist.sweep.export import choose, gather_model
 from rsmdist.sweep.ledger import Ledger
@@ -22,8 +22,7 @@ PICTURES = [picture(kind, 1000) for kind in ("ellipse", "rectangle")]
 
 @pytest.fixture(params=["0.1.0"])
 def released(request, tmp_path):
-    with tarfile.open(Path(__file__).parent / "released" / f"{request.param}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    unpack(Path(__file__).parent / "released" / f"{request.param}.tar.xz", tmp_path)
     return tmp_path
 
 

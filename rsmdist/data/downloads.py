@@ -1,13 +1,16 @@
 """The public data sets of the thesis."""
 
+import os
 import shutil
 import tarfile
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from rsmdist.errors import InputError, WorkError
 
+DOWNLOADS = ".rsmdist-downloads"
 _VOC = "https://thor.robots.ox.ac.uk/pascal/VOC/voc2007"
 
 
@@ -46,36 +49,71 @@ DATASETS = {
 
 
 def fetch(name: str, root: Path, mirror: str | None = None) -> Path:
-    """The data set's folder, which appears only once it is whole. Checked archives are reused."""
+    """The data set's folder, which appears only once it is whole.
+
+    Archives that the user put in `root` are used and left alone. Downloads lie in a folder of their
+    own, where they wait for the next attempt if this one fails.
+    """
     if (download := DATASETS.get(name.lower())) is None:
         raise InputError(f"{name!r} is not a known data set. Choose from {', '.join(DATASETS)}.")
     if (target := root / download.folder).exists():
         return target
-    archives = [
-        _retrieve(f"{mirror.rstrip('/')}/{file}" if mirror else url, checksum, root / file)
-        for file, (url, checksum) in download.archives.items()
-    ]
-    with tempfile.TemporaryDirectory(dir=root, prefix=".unpacking-") as scratch:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        unpacking = tempfile.TemporaryDirectory(dir=root, prefix=".unpacking-")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {root}: {error.strerror}. Choose another folder with --to."
+        ) from error
+    with unpacking as scratch:
+        archives = [
+            _retrieve(f"{mirror.rstrip('/')}/{file}" if mirror else url, checksum, root / file)
+            for file, (url, checksum) in download.archives.items()
+        ]
         for archive in archives:
             try:
-                with tarfile.open(archive) as stream:
-                    stream.extractall(Path(scratch, download.unpack_in), filter="data")
+                unpack(archive, Path(scratch, download.unpack_in))
             except tarfile.TarError as error:
                 raise WorkError(f"{archive} cannot be unpacked safely: {error}") from error
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(Path(scratch, download.folder), target)
-    for archive in archives:
-        archive.unlink()
+    for file in download.archives:
+        (root / DOWNLOADS / file).unlink(missing_ok=True)
+    with suppress(OSError):  # there is none, or it holds another data set's
+        (root / DOWNLOADS).rmdir()
     return target
 
 
-def _retrieve(url: str, checksum: str, path: Path) -> Path:
+def _retrieve(url: str, checksum: str, given: Path) -> Path:
     import pooch
 
+    if given.exists():
+        algorithm, _, digest = checksum.rpartition(":")
+        if pooch.file_hash(str(given), algorithm or "sha256") != digest:
+            raise InputError(
+                f"{given} does not match the published checksum. Replace it, or move it away to download it."
+            )
+        return given
     pooch.get_logger().setLevel("WARNING")
     try:
-        return Path(pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True))
+        return Path(
+            pooch.retrieve(url, checksum, given.name, given.parent / DOWNLOADS, progressbar=True)
+        )
     except (OSError, ValueError) as error:
         raise WorkError(
-            f"Cannot download {url}: {str(error)[:300]}\nTry --mirror, or put {path.name} in {path.parent}."
+            f"Cannot download {url}: {str(error)[:300]}\nTry --mirror, or put {given.name} in {given.parent}."
         ) from error
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Only files and folders, without their owners and modes. tarfile's filters need Python 3.11.4."""
+    folder = folder.resolve()
+    with tarfile.open(archive) as stream:
+        for member in stream:
+            path = Path(os.path.normpath(folder / member.name))  # no link can lead it elsewhere
+            if not (path.is_relative_to(folder) and (member.isfile() or member.isdir())):
+                raise tarfile.TarError(f"{member.name!r} is not a file or a folder inside it.")
+            (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+            if content := stream.extractfile(member):
+                with open(path, "wb") as file:
+                    shutil.copyfileobj(content, file)
