@@ -2,10 +2,12 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import filelock
 
@@ -28,7 +30,12 @@ DEFAULTS = {
 
 
 def local_uri(workdir: Path) -> str:
-    return f"sqlite:///{workdir.absolute() / 'mlflow.db'}"
+    return _sqlite_uri(workdir / "mlflow.db")
+
+
+def _sqlite_uri(database: Path) -> str:
+    """SQLAlchemy decodes the path. Only what has a meaning in a URI is encoded, to keep it legible."""
+    return "sqlite:///" + re.sub("[%?#]", lambda sign: quote(sign[0]), str(database.absolute()))
 
 
 def tracking_uri(ledger: Ledger, given: str | None) -> str:
@@ -72,7 +79,7 @@ def _create(database: Path) -> None:
 
     partial = database.with_suffix(".partial")
     partial.unlink(missing_ok=True)
-    engine = sqlalchemy.create_engine(f"sqlite:///{partial.absolute()}")
+    engine = sqlalchemy.create_engine(_sqlite_uri(partial))
     sqlalchemy.event.listen(
         engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF")
     )

@@ -39,6 +39,11 @@ def leaderboard(
 @contextmanager
 def serving(uri: str, port: int | None) -> Iterator[tuple[str, subprocess.Popen]]:
     """A server's address and process, once it answers. Without a port: 5000, or any free one."""
+    if not hasattr(os, "killpg"):  # the server's own children would outlive it
+        raise InputError(
+            "rsmdist cannot stop an MLflow server on this system, so it starts none. "
+            f'Run `mlflow server --backend-store-uri "{redact(uri)}"` yourself.'
+        )
     address = f"http://127.0.0.1:{(port := _free_port(port))}"
     command = [
         sys.executable,
