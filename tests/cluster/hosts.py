@@ -1,6 +1,7 @@
 """A real Ray cluster on one machine. Each host has its own network namespace and its own /tmp.
 
-Nothing routes out of it. It needs root and iproute2.
+The code and the data stay in sight even if they lie in /tmp. Nothing routes out of it.
+It needs root and iproute2.
 """
 
 import os
@@ -18,6 +19,20 @@ from tests.samples import COMMAND
 POSSIBLE = os.geteuid() == 0 and bool(shutil.which("ip"))
 HEAD = "10.77.0.1"
 BIN = Path(sys.executable).parent
+# The shell stays in the covered /tmp, and mounts its arguments from there. Without the last file,
+# Ray asks cloud metadata services where it runs.
+BOOT = """
+cd /tmp; mount -t tmpfs none /tmp
+for kept; do mkdir -p "/tmp/$kept"; mount --no-canonicalize --rbind "./$kept" "/tmp/$kept"; done
+echo {} > /tmp/ray_bootstrap_config.yaml; ip link set lo up; echo; exec cat
+"""
+
+
+def needed_from_tmp():
+    places = [sys.prefix, sys.base_prefix, Path(__file__).parents[2], *sys.path]
+    places.append(os.environ.get("RSMDIST_DATA", "/"))
+    paths = {Path(form(place)) for place in places for form in (os.path.abspath, os.path.realpath)}
+    return sorted(p.relative_to("/tmp") for p in paths if Path("/tmp") in p.parents and p.is_dir())
 
 
 class Hosts:
@@ -61,10 +76,8 @@ class Hosts:
         shutil.rmtree(self.shared, ignore_errors=True)
 
     def _boot(self, host):
-        # Without that file, Ray asks cloud metadata services where it runs.
-        script = "mount -t tmpfs none /tmp; echo {} > /tmp/ray_bootstrap_config.yaml; ip link set lo up; echo; exec cat"
         holder = subprocess.Popen(
-            ["unshare", "--net", "--mount", "sh", "-ec", script],
+            ["unshare", "--net", "--mount", "sh", "-ec", BOOT, "-", *needed_from_tmp()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
