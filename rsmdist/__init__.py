@@ -3,10 +3,14 @@
 Names load on first use, so that importing the package costs nothing.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.2.0"
+
+if os.path.expanduser("~") == "~":  # a container's nameless user, for whom Ray and MLflow fail
+    os.environ["HOME"] = os.devnull
 
 _HOMES = {
     "driver": ("run",),

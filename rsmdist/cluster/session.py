@@ -3,17 +3,21 @@
 import gc
 import logging
 import os
+import re
+import secrets
 import shutil
 import socket
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from unittest import mock
 
 import ray
 from ray._private import node, ray_constants
 
 from rsmdist.errors import InputError
+from rsmdist.kernels.switch import SWITCH, tuned
 
 OBJECT_STORE_BYTES = 2**30  # larger objects go to disk, where the page cache serves them
 _QUIET = {
@@ -26,37 +30,77 @@ _LOCAL = _QUIET | {
     "RAY_event_stats": "0",
     "RAY_enable_metrics_collection": "0",
 }
+_JOINING = _QUIET | {"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}  # a Ray job may name the switch as well
+# A socket's path holds 103 bytes on some systems, and Ray adds 64. It also puts the folder into
+# command lines and URIs.
+_SOCKET_FOLDER = re.compile(r"[\w/.-]{1,39}", re.ASCII)
+_SHORT_PARENTS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 @contextmanager
 def connected(address: str | None) -> Iterator[bool]:
     """Gives whether Ray is a cluster that others started. A connection of the caller's stays open."""
+    tuned()  # a mistake in the switch shows here, and not in every trial
     if ray.is_initialized():
+        _check_switch()
         yield True
         return
-    address = address or os.environ.get("RAY_ADDRESS")
-    folder = None
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    with ExitStack() as stack:
+        try:
+            if address == "local":
+                _start(stack.enter_context(_scratch()))
+            else:
+                _join(address)
+            yield address != "local"
+        finally:
+            gc.collect()  # a handle that another thread frees during the shutdown ends the process
+            ray.shutdown()
+
+
+@contextmanager
+def _scratch() -> Iterator[str]:
+    """A folder for Ray's logs and spills in the user's temporary one, by a name that suits Ray."""
+    parent = os.path.abspath(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())
+    os.makedirs(parent, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="rsmdist-ray-", dir=parent)
+    name = folder if _SOCKET_FOLDER.fullmatch(folder) else _short_link(folder)
     try:
-        if address and address != "local":
-            _join(address)
-        else:
-            folder = _start()
-        yield folder is None
+        yield name
     finally:
-        gc.collect()  # a handle that another thread frees during the shutdown ends the process
-        ray.shutdown()
-    if folder:  # after a failure, Ray's logs stay
-        shutil.rmtree(folder, ignore_errors=True)
+        if name != folder:
+            Path(name).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)  # after a failure, Ray's logs stay
 
 
-def _start() -> str:
+def _short_link(folder: str) -> str:
+    for parent in _SHORT_PARENTS:
+        with suppress(OSError):
+            os.symlink(folder, link := f"{parent}/{os.path.basename(folder)}")
+            return link
+    os.rmdir(folder)
+    raise InputError(
+        f"Ray cannot keep its sockets in {os.path.dirname(folder)}, and none of "
+        f"{', '.join(_SHORT_PARENTS)} can be written. Set RAY_TMPDIR to a path of a few letters."
+    )
+
+
+def _provide_token() -> None:
+    """Ray would write one to the home folder. It keeps the first it sees, so this one stays set."""
+    stored = os.path.join(os.environ.get("HOME", ""), ".ray", "auth_token")
+    if not (os.environ.get("RAY_AUTH_TOKEN_PATH") or os.access(stored, os.R_OK)):
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+
+
+def _start(folder: str) -> None:
     """Even without a dashboard, Ray's API server asks cloud metadata services where it runs."""
+    _provide_token()
     with (
         mock.patch.dict(os.environ, _LOCAL),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.object(node.Node, "start_api_server"),
     ):
-        context: Any = ray.init(
+        ray.init(
             "local",
             include_dashboard=False,
             logging_level=logging.ERROR,
@@ -64,8 +108,8 @@ def _start() -> str:
             object_store_memory=OBJECT_STORE_BYTES,
             num_cpus=_usable_cpus(),
             _node_ip_address="127.0.0.1",
+            _temp_dir=folder,
         )
-    return context.address_info["session_dir"]
 
 
 def _usable_cpus() -> int | None:
@@ -80,10 +124,24 @@ def _join(address: str) -> None:
         raise InputError(
             f"--address takes HOST:PORT or auto, on a node of the cluster, not {address}. From elsewhere, use `ray job submit`."
         )
+    passed_on = {"env_vars": {SWITCH: choice}} if (choice := os.environ.get(SWITCH)) else None
     try:
         if port.isdigit():  # Ray itself would try for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
-        with mock.patch.dict(os.environ, _QUIET):
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        with mock.patch.dict(os.environ, _JOINING):
+            ray.init(
+                address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=passed_on
+            )
     except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from error
+
+
+def _check_switch() -> None:
+    """The workers' environment is settled when a connection opens."""
+    if os.environ.get(SWITCH) != "plain":
+        return
+    if ray.get(ray.remote(num_cpus=0)(lambda: os.environ.get(SWITCH)).remote()) != "plain":
+        raise InputError(
+            f"{SWITCH}=plain does not reach the workers of the Ray connection that is open. Give "
+            f"ray.init runtime_env={{'env_vars': {{'{SWITCH}': 'plain'}}}}, or let rsmdist connect."
+        )
