@@ -72,11 +72,11 @@ JOINING = """
 import os, sys, pytest, ray
 from rsmdist.cluster.session import connected
 from rsmdist.errors import InputError
-from rsmdist.kernels.switch import tuned
+from rsmdist.kernels import switch
 
 os.environ["RSMDIST_KERNELS"] = "plain"
 with connected(sys.argv[1]), connected(None):
-    assert ray.get(ray.remote(tuned).remote()) is False
+    assert ray.get(ray.remote(lambda: switch.tuned()).remote()) is False
 ray.init(sys.argv[1])
 with pytest.raises(InputError, match="does not reach the workers"), connected(None):
     pass

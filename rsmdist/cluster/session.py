@@ -17,7 +17,7 @@ import ray
 from ray._private import node, ray_constants
 
 from rsmdist.errors import InputError
-from rsmdist.kernels.switch import SWITCH, tuned
+from rsmdist.kernels.switch import SWITCH, read_switch
 
 OBJECT_STORE_BYTES = 2**30  # larger objects go to disk, where the page cache serves them
 _QUIET = {
@@ -40,7 +40,7 @@ _SHORT_PARENTS = ("/tmp", "/var/tmp", "/dev/shm")
 @contextmanager
 def connected(address: str | None) -> Iterator[bool]:
     """Gives whether Ray is a cluster that others started. A connection of the caller's stays open."""
-    tuned()  # a mistake in the switch shows here, and not in every trial
+    read_switch()
     if ray.is_initialized():
         _check_switch()
         yield True

@@ -13,7 +13,7 @@ from rsmdist.errors import InputError
 from rsmdist.kernels import cpu
 from rsmdist.kernels.batch import Batch, DenseBatch
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.kernels.switch import tuned
+from rsmdist.kernels.switch import read_switch, tuned
 
 SPARSE_BELOW = 0.6  # the share of non-zeros under which the sparse loops beat BLAS
 CHUNK_CELLS = 2**23  # bounds a chunk of rows, were it made dense
@@ -94,7 +94,7 @@ def shuffled(rows: Rows, batch_size: int, generator: Generator) -> tuple[Tensor,
 
 def device_named(name: str) -> torch.device:
     """`auto` is the GPU, if there is one. PyTorch's other kinds of device lack what training needs."""
-    tuned()  # so that a mistake in the switch shows whatever the model and the device
+    read_switch()  # every fit and prediction passes here
     if name in ("auto", None):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind, _, index = str(name).partition(":")

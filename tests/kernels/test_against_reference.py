@@ -122,28 +122,28 @@ def test_distance_counts_equal_scipy(count, tuned):
     assert wanted.sum() and np.abs(found.cumsum() - wanted.cumsum()).max() <= count / 100
 
 
-def test_dense_product_without_tuning_is_exact(monkeypatch):
-    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+def test_dense_product_without_tuning_is_exact(switch_to):
+    switch_to("plain")
     left, right = noise(700, 200), noise(200, 130)
     assert torch.equal(matmul(left, right, rough=True), left @ right)
 
 
 @pytest.mark.parametrize("root", [True, False])
-def test_dense_sift(root, monkeypatch):
+def test_dense_sift(root, switch_to):
     picture = data.astronaut()[::3, ::4].copy()
     picture[:50] = 90 + picture[:50] // 32  # some patches are too flat to describe
     settings = Describing("dense-sift", root=root, colour=True)
     tuned = dense_sift.describe(picture, settings).descriptors.astype(int)
-    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+    switch_to("plain")
     apart = abs(dense_sift.describe(picture, settings).descriptors - tuned)
     assert 0.5 < tuned[:, :128].any(1).mean() < 0.95
     assert apart.max() <= 1 and apart.mean() < 1e-3
 
 
-def test_pca_sift_patches(monkeypatch):
+def test_pca_sift_patches(switch_to):
     picture, settings = data.camera()[::3, ::4].copy(), Describing("pca-sift")
     tuned = pca_sift.patches(picture, settings).descriptors
-    monkeypatch.setenv("RSMDIST_KERNELS", "plain")
+    switch_to("plain")
     assert len(tuned) > 50
     np.testing.assert_allclose(pca_sift.patches(picture, settings).descriptors, tuned, atol=1e-5)
 

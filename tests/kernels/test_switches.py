@@ -24,9 +24,9 @@ print(probe(), sum(probe.stats.cache_hits.values()))
 """
 
 
-def test_the_values_of_the_switch(monkeypatch):
+def test_the_values_of_the_switch(switch_to, monkeypatch):
     for value, wanted in (("", True), ("tuned", True), ("plain", False)):
-        monkeypatch.setenv("RSMDIST_KERNELS", value)
+        switch_to(value)
         assert tuned() == wanted
     monkeypatch.setenv("RSMDIST_KERNELS", "fast")
     with pytest.raises(rsmdist.InputError, match="must be plain, tuned or unset, not 'fast'"):

@@ -95,4 +95,7 @@ def patch_gradients(
             for j in range(side - 2):
                 across[i, j] = patch[i + 1, j + 2] - patch[i + 1, j]
                 along[i, j] = patch[i + 2, j + 1] - patch[i, j + 1]
-        out[row] /= max(np.sqrt((out[row] ** 2).sum()), np.float32(1e-6))
+        gradients = out[row]
+        norm = max(np.sqrt((gradients**2).sum()), np.float32(1e-6))
+        for k in range(len(gradients)):  # vectorises, unlike `/=`
+            gradients[k] /= norm
