@@ -28,10 +28,8 @@ cluster-test: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m rsmdist.sweep.reference
 
-# The pinned soupsieve refuses earlier releases of Python 3.11, such as Debian 12's.
 lock: .venv/installed-dev
-	{ head -1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed -e 's/+cpu//' \
-	  -e 's/^soupsieve.*/&; python_full_version >= "3.11.5"/'; } > .venv/lock
+	{ head -1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu//'; } > .venv/lock
 	mv .venv/lock requirements.lock
 
 $(BIN)/pip:

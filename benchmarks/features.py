@@ -12,7 +12,7 @@ SAMPLE, HELD_OUT, WORDS = 1_000_000, 100_000, 2048
 
 
 def pictures(voc, count=None):
-    from rsmdist.data.decoding import load_image
+    from rsmdist.data.pictures import load_image
 
     return (load_image(path, 640, False) for path in sorted((voc / "JPEGImages").iterdir())[:count])
 

@@ -37,9 +37,7 @@ def fixed_costs(voc):
         limit("Driver CPU for each task", Side((time.process_time() - start) / 5000))
         start = time.process_time()
         images = len(
-            make_plan(
-                load("voc2007", [f"data.path={voc}"]), Path(name), check=True
-            ).corpus.dataset.items
+            make_plan(load("voc2007", [f"data.path={voc}"]), Path(name)).corpus.dataset.items
         )
         limit("Driver CPU to check each new image", Side((time.process_time() - start) / images))
         shard, start = {"descriptors": np.ones((32 * 820, 128), np.uint8)}, time.perf_counter()

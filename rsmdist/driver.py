@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.sweep.account import in_words
 from rsmdist.sweep.cleaning import stake_claim
 from rsmdist.sweep.file import load
 from rsmdist.sweep.ledger import Ledger, code_version, holding, latest_entry
@@ -48,7 +49,7 @@ def run_sweep(
 ) -> Ledger:
     sweep = load(file, overrides)
     with _stopping_on_sigterm(), holding(workdir, sweep.name):
-        plan = make_plan(sweep, workdir, check=True)
+        plan = make_plan(sweep, workdir)
         plan.store.open(create=True)
         schedule = Schedule(plan)
         ledger, before = _ledger(plan, schedule, workdir), latest_entry(workdir, sweep.name)
@@ -56,7 +57,7 @@ def run_sweep(
             ledger.earlier = before.needs() if before.complete else before.earlier
         ledger.save()
         stake_claim(ledger)
-        say("\n".join([f"{sweep.name}: {plan.corpus.summary()}", *plan.corpus.notes]))
+        say(in_words(sweep.name, plan.corpus))
         mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
         def changed() -> None:

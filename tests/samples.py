@@ -73,6 +73,40 @@ def picture_folder(folder, train=20, test=6):
     return folder
 
 
+def word_model(classes=TOPICS, **record):
+    """An exported model that gives each class a point for each of its words. It needs no sweep."""
+    from rsmdist.estimators.saved import SavedModel
+    from rsmdist.features.settings import tokenizing_for
+    from rsmdist.models.model import Linear, Model
+    from rsmdist.records import prefixed
+
+    words = [own.split() for own in classes.values()]
+    owners = np.repeat(np.arange(len(words)), [*map(len, words)])
+    weights = np.eye(len(words), dtype=np.float32)[owners]
+    usual = {
+        "classes": list(classes),
+        "medium": "text",
+        "columns": {},
+        "sources": [[1, "text"]],
+        "features.1.tokenizing": vars(tokenizing_for("fast")) | {"stem": False},
+        "features.1.vocabulary": [word for own in words for word in own],
+    }
+    bias, same = np.zeros(len(words), np.float32), np.eye(len(words), dtype=np.float32)
+    model = Model([Linear(weights, bias)], [Linear(same, bias)])
+    return SavedModel(usual | prefixed("model", model.state()) | record)
+
+
+def understood(path, *settings):
+    """The data as `init` and then `plan` take it, without editing."""
+    from rsmdist.sweep.corpus import load_corpus
+    from rsmdist.sweep.file import load
+    from rsmdist.sweep.starter import starter
+
+    file = path.parent / f"{path.name}.yaml"
+    file.write_text(starter(str(path), path.parent, settings), "utf-8")
+    return load_corpus(load(file), path.parent / "work")
+
+
 COMMAND = [sys.executable, "-m", "rsmdist"]
 
 

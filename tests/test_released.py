@@ -20,7 +20,7 @@ from tests.samples import picture
 PICTURES = [picture(kind, 1000) for kind in ("ellipse", "rectangle")]
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def released(request, tmp_path):
     unpack(Path(__file__).parent / "released" / f"{request.param}.tar.xz", tmp_path)
     return tmp_path
@@ -40,6 +40,20 @@ def test_models_and_indexes(released, kind):
         assert abs(model.counts(PICTURES) - then["counts"]).sum() < 0.2 * then["counts"].sum()
     name, similarity = rsmdist.Index.load(released / kind).search([PICTURES[1]])[0]
     assert name == "rectangle" and similarity > 0.9
+
+
+@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
+def test_a_text_model_counts_its_words_as_it_did(released):
+    then, ledger = (
+        np.load(released / "text/expected.npz"),
+        Ledger.load(released / "work", "tickets"),
+    )
+    model, texts = rsmdist.load_model(released / "text"), then["texts"].tolist()
+    for own in (model, gather_model(ledger, choose(ledger, model.about["id"]))):
+        assert np.array_equal(own.counts(texts).toarray(), then["counts"])
+        np.testing.assert_allclose(own.decision_function(texts), then["scores"], atol=1e-4)
+    hits = rsmdist.Index.load(released / "text").search(texts[:1], len(then["hits"]))
+    assert [name for name, _ in hits] == then["hits"].tolist()
 
 
 def test_the_leaderboard_and_its_report(released):

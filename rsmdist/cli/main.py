@@ -9,7 +9,8 @@ import typer
 
 import rsmdist
 from rsmdist.cli import models, sweeps, upkeep
-from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.cli.printing import say
+from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
 
 app = typer.Typer(
@@ -50,8 +51,8 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-        print(f"Cannot use {error.filename2 or error.filename}: {error.strerror}.", file=sys.stderr)
+        say(f"Cannot use {error.filename2 or error.filename}: {error.strerror}.")
         sys.exit(2)
     except (InputError, WorkError, OSError, MemoryError) as error:
-        print(redact(str(error) or type(error).__name__), file=sys.stderr)
+        say(str(error) or type(error).__name__)
         sys.exit(2 if isinstance(error, InputError) else 1)

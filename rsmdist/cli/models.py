@@ -2,18 +2,26 @@
 
 import os
 import re
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from rsmdist.cli.options import WORKDIR, Format, Formatted, Name, Workdir
-from rsmdist.cli.printing import print_csv, print_json, print_table
-from rsmdist.errors import InputError
+from rsmdist.cli.printing import print_csv, print_json, print_table, say
+from rsmdist.errors import InputError, some
+
+if TYPE_CHECKING:
+    from rsmdist.data.inputs import Inputs
+    from rsmdist.estimators.saved import SavedModel
 
 _FILE_NAME = re.compile(r"[.~]*/\S+|\S+\.(txt|md|csv|eml)", re.IGNORECASE)
 Folder = Annotated[Path, Argument(metavar="DIR", help="The exported model's folder.")]
 Files = Annotated[list[str], Argument(help="Files, folders, tables or count matrices.")]
+Encoding = Annotated[
+    str | None, Option(help="Of text that is not UTF-8. By default the sweep's data.encoding.")
+]
 
 
 def export(
@@ -38,32 +46,15 @@ def export(
     print(folder)
 
 
-def predict(folder: Folder, files: Files, format_: Formatted = Format.table) -> None:
+def predict(
+    folder: Folder, files: Files, format_: Formatted = Format.table, encoding: Encoding = None
+) -> None:
     """Label new files with an exported model."""
-    from rsmdist.data.inputs import gather
+    from rsmdist.cli.predictions import print_predictions
     from rsmdist.estimators.saved import load_model
 
     model = load_model(folder)
-    inputs = gather(files, model.medium, model.record["columns"])
-    scores = model.decision_function(inputs.contents, inputs.captions)
-    by_class = [dict(zip(model.classes, row, strict=True)) for row in scores.tolist()]
-    rows = list(zip(inputs.names, model.labels(scores), by_class, strict=True))
-    if format_ == Format.json:
-        print_json([{"path": path, "labels": labels, "scores": row} for path, labels, row in rows])
-    elif format_ == Format.csv:
-        print_csv(
-            [
-                {"path": path, "labels": ";".join(labels)}
-                | {f"score {name}": v for name, v in row.items()}
-                for path, labels, row in rows
-            ]
-        )
-    else:
-        cells = zip(rows, inputs.previews(), strict=True)
-        print_table(
-            ["path", "labels", ""],
-            [[path, "; ".join(labels), text] for (path, labels, _), text in cells],
-        )
+    print_predictions(model, _gather(files, model, encoding), format_)
 
 
 def index(
@@ -71,18 +62,18 @@ def index(
     files: Files,
     binary: Annotated[bool, Option("--binary", help="Codes of bits: 32 times smaller.")] = False,
     replace: Annotated[bool, Option("--replace", help="Drop what is indexed so far.")] = False,
+    encoding: Encoding = None,
 ) -> None:
-    """Add files to the model's search index."""
+    """Add files to the model's search index, and drop the entries of those that are gone."""
     from filelock import FileLock
 
-    from rsmdist.data.inputs import gather
     from rsmdist.data.locations import is_uri
     from rsmdist.estimators.index import FILE, Index
     from rsmdist.estimators.saved import load_model
 
     model = load_model(folder)
-    paths = [file if is_uri(file) else os.path.abspath(file) for file in files]
-    inputs = gather(paths, model.medium, model.record["columns"])
+    paths = [file.rstrip("/") if is_uri(file) else os.path.abspath(file) for file in files]
+    inputs = _gather(paths, model, encoding)
     with FileLock(folder / ".index.lock"):
         found = (
             Index.load(folder) if (folder / FILE).exists() and not replace else Index(model, binary)
@@ -91,8 +82,9 @@ def index(
             raise InputError(
                 f"The index in {folder} has real-valued codes. Pass --replace to make it anew."
             )
-        found.previews |= zip(inputs.names, inputs.previews(), strict=True)
-        found.add(*inputs).save(folder)
+        if gone := found.update(inputs):
+            say(f"Dropping what is gone: {some(gone)}.")
+        found.save(folder)
     print(f"{len(found.names):,} entries in the index")
 
 
@@ -101,21 +93,32 @@ def search(
     query: Annotated[str, Argument(help="A file, or for documents the text itself.")],
     top: Annotated[int, Option("--top", "-k", min=1, help="How many to show.")] = 10,
     format_: Formatted = Format.table,
+    encoding: Encoding = None,
 ) -> None:
     """Find the indexed files that are most like a query."""
-    from rsmdist.data.inputs import gather
     from rsmdist.estimators.index import Index
+    from rsmdist.estimators.saved import BLANK
 
     found = Index.load(folder)
-    if found.model.medium == "text" and not (os.path.isfile(query) or _FILE_NAME.fullmatch(query)):
-        if not found.model.counts([query]).nnz:
-            raise InputError(f"{query!r} is not a file, and holds no word that the model knows.")
+    model = found.model
+    if typed := model.medium == "text" and not (
+        os.path.isfile(query) or _FILE_NAME.fullmatch(query)
+    ):
         contents = [query]
+    elif len((inputs := _gather([query], model, encoding)).names) > 1:
+        raise InputError(f"{query} holds {len(inputs.names):,} entries, and a query is one.")
     else:
-        names, contents, _ = gather([query], found.model.medium, found.model.record["columns"])
-        if len(names) > 1:
-            raise InputError(f"{query} holds {len(names):,} entries, and a query is one.")
-    hits = found.search(contents, top)
+        contents = inputs.contents
+    if not model.counts(contents).nnz:
+        raise InputError(
+            f"{query!r} is not a file, and holds no word that the model knows."
+            if typed
+            else f"{query} has {BLANK[model.medium]}, so nothing is like it."
+        )
+    with warnings.catch_warnings(record=True) as caught:
+        hits = found.search(contents, top)
+    for warning in caught:
+        say(f"Note: {warning.message}")
     if format_ == Format.table:
         print_table(
             ["path", "similarity", ""],
@@ -125,3 +128,16 @@ def search(
         (print_json if format_ == Format.json else print_csv)(
             [{"path": path, "similarity": score} for path, score in hits]
         )
+
+
+def _gather(paths: list[str], model: "SavedModel", encoding: str | None) -> "Inputs":
+    from rsmdist.data.decoding import check_encoding
+    from rsmdist.data.inputs import gather
+
+    expected = model.expected
+    inputs = gather(
+        paths, expected._replace(encoding=check_encoding(encoding)) if encoding else expected
+    )
+    for note in inputs.notes:
+        say(f"Note: {note}")
+    return inputs

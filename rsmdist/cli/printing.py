@@ -1,23 +1,27 @@
 """Rows on stdout, as a table, CSV or JSON."""
 
 import csv
+import io
 import json
-import re
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.cli.options import Format
+from rsmdist.errors import for_terminal, printable
 
 if TYPE_CHECKING:
     from rsmdist.sweep.ledger import Ledger
 
 
+def say(message: str) -> None:
+    print(for_terminal(message), file=sys.stderr)
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     from rich.cells import cell_len
 
-    lines = [
-        [re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", cell) for cell in row] for row in (header, *rows)
-    ]
+    lines = [[*map(printable, row)] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print(
@@ -28,18 +32,23 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
         )
 
 
-def print_csv(rows: list[dict[str, Any]]) -> None:
+def csv_line(cells: Iterable[Any]) -> str:
     def as_text(cell: Any) -> Any:
-        """A spreadsheet would run text that starts like a formula."""
+        """A spreadsheet would run text that starts like a formula, and a terminal its codes."""
         cell = json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+        if not isinstance(cell, str):
+            return cell
+        cell = printable(cell) if not cell.isprintable() and sys.stdout.isatty() else cell
+        return f"'{cell}" if cell.lstrip()[:1] in tuple("=+-@") else cell
 
-    header, writer = (
-        list({name: None for row in rows for name in row}),
-        csv.writer(sys.stdout, lineterminator="\n"),
-    )
-    writer.writerow(map(as_text, header))
-    writer.writerows([as_text(row.get(name)) for name in header] for row in rows)
+    csv.writer(line := io.StringIO()).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+def print_csv(rows: list[dict[str, Any]]) -> None:
+    header = list({name: None for row in rows for name in row})
+    for cells in (header, *(map(row.get, header) for row in rows)):
+        print(csv_line(cells))
 
 
 def print_json(rows: Any) -> None:
@@ -58,5 +67,5 @@ def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
         print_table(*leaderboard(ledger))
         for error in dict.fromkeys(row.error for row in ledger.rows if row.error):
             print(
-                f"Failed ({', '.join([row.id for row in ledger.rows if row.error == error][:6])}): {error}"
+                f"Failed ({', '.join([row.id for row in ledger.rows if row.error == error][:6])}): {for_terminal(error)}"
             )

@@ -1,7 +1,7 @@
 """Commands that plan, run and show sweeps."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,8 +16,8 @@ from rsmdist.cli.options import (
     TrackingUri,
     Workdir,
 )
-from rsmdist.cli.printing import print_leaderboard, print_table
-from rsmdist.errors import InputError
+from rsmdist.cli.printing import print_json, print_leaderboard, print_table
+from rsmdist.errors import InputError, for_terminal
 
 
 def demo(workdir: Workdir = WORKDIR) -> None:
@@ -43,21 +43,34 @@ def run(
     check_outcome(ledger)
 
 
-def plan(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR) -> None:
-    """Show the grid points, the stages and what is cached. Runs nothing."""
+def plan(
+    file: File,
+    overrides: Overrides = None,
+    workdir: Workdir = WORKDIR,
+    format_: Annotated[
+        Literal["table", "json"], typer.Option("--format", case_sensitive=False)
+    ] = "table",
+) -> None:
+    """Show how the data is read, the grid points, the stages and what is cached. Runs nothing."""
+    from rsmdist.sweep.account import account, in_words
     from rsmdist.sweep.file import load
     from rsmdist.sweep.forecast import epochs_saved, stage_counts
     from rsmdist.sweep.naming import label, varying
     from rsmdist.sweep.plan import make_plan
     from rsmdist.sweep.schedule import Schedule
 
-    made = make_plan(load(file, overrides or ()), workdir, check=False)
+    made = make_plan(load(file, overrides or ()), workdir)
     made.store.open(create=False)
     schedule = Schedule(made)
-    rows = list(schedule.rows.values())
-    print("\n".join([f"{made.sweep.name}: {made.corpus.summary()}", *made.corpus.notes]))
+    rows, stages = list(schedule.rows.values()), stage_counts(schedule)
+    if format_ == "json":
+        points = [{"id": row.id, "status": row.status, "params": row.params} for row in rows]
+        work = {"points": points, "stages": [line._asdict() for line in stages]}
+        print_json({"name": made.sweep.name} | account(made.corpus) | work)
+        return
+    print(for_terminal(in_words(made.sweep.name, made.corpus)))
     print(
-        f"{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
+        f"\n{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
     )
     if schedule.unsuggested:
         print(f"The search has {schedule.unsuggested:,} suggestions to make.")
@@ -70,7 +83,7 @@ def plan(file: File, overrides: Overrides = None, workdir: Workdir = WORKDIR) ->
     print()
     print_table(
         ["stage", "needed", "cached"],
-        [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stage_counts(schedule)],
+        [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stages],
     )
     shared, separate = epochs_saved(schedule)
     if separate:

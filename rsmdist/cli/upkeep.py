@@ -17,20 +17,34 @@ def init(
     path: Annotated[
         str, Argument(help="Your data, or the name of a shipped sweep such as voc2007.")
     ],
+    settings: Annotated[
+        list[str] | None,
+        Argument(help="How to read it, as in data.columns.label=Topic.", metavar="[KEY=VALUE]..."),
+    ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
         "sweep.yaml"
     ),
 ) -> None:
     """Write a sweep file for your data, or copy a shipped one."""
-    from rsmdist.sweep.starter import starter
+    from rsmdist.cli.printing import say
+    from rsmdist.sweep.account import in_words
+    from rsmdist.sweep.corpus import examine
+    from rsmdist.sweep.file import load
+    from rsmdist.sweep.starter import is_shipped, starter
 
     if output.exists():
         raise InputError(f"{output} exists already. Choose another name with --output.")
-    text = starter(path, output.absolute().parent)
+    text = starter(path, output.absolute().parent, settings or ())
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
-    print(output)
-    typer.echo(f"\n{text}\nNext: rsmdist run {shlex.quote(str(output))}", err=True)
+    print(output, flush=True)
+    say(f"\n{text}")
+    problems = []
+    if not is_shipped(path):
+        corpus = examine(sweep := load(output), WORKDIR)
+        say(f"{in_words(sweep.name, corpus)}\n")
+        problems = [f"Cannot run yet: {problem}" for problem in corpus.dataset.problems]
+    say("\n".join(problems) or f"Next: rsmdist run {shlex.quote(str(output))}")
 
 
 def fetch(
@@ -62,7 +76,7 @@ def doctor(
     from rsmdist.sweep.file import load
     from rsmdist.sweep.plan import make_plan
 
-    plan = make_plan(load(file, overrides or ()), workdir, check=True) if file else None
+    plan = make_plan(load(file, overrides or ()), workdir) if file else None
     with connected(address):
         print("\n".join(check_cluster(plan)))
     print(

@@ -1,10 +1,10 @@
 """What a reader returns: rows, their labels, and the part that each belongs to."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -20,14 +20,28 @@ PART_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
+UNLABELLED = ("unlabelled", "unlabeled")
+Columns = dict[str, list[str]]  # a table's headings, by role
 
 
 def digest_of(*chunks: bytes) -> str:
     return hashlib.sha256(b"".join(chunks)).hexdigest()[:24]
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+def words_in(name: str) -> list[str]:
+    """Of a heading or a file's name, such as `trainLabels_v2`."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def part_in(names: Iterable[str]) -> str:
+    """The part that the last of these names speaks of, as `train_images` does."""
+    for name in reversed(list(names)):
+        if parts := {PART_NAMES[word] for word in words_in(name) if word in PART_NAMES}:
+            return parts.pop() if len(parts) == 1 else UNSPLIT
+    return UNSPLIT
+
+
+class Item(NamedTuple):
     """An image or a document: a file, or bytes that travel with it."""
 
     name: str
@@ -40,12 +54,12 @@ class Item:
     def read(self) -> bytes:
         return read_bytes(self.file.location) if self.file else self.content
 
-    def mirror(self) -> Self:
-        return replace(self, mirrored=True, digest=f"{self.digest}m")
+    def mirror(self) -> "Item":
+        return self._replace(mirrored=True, digest=f"{self.digest}m")
 
-    def caption_item(self) -> Self:
+    def caption_item(self) -> "Item":
         content = self.caption.encode()
-        return type(self)(self.name, content=content, digest=digest_of(content))
+        return Item(self.name, content=content, digest=digest_of(content))
 
 
 @dataclass(frozen=True)
@@ -56,8 +70,9 @@ class Source:
     medium: str  # images, text or counts
     train: str | None = None
     test: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: Columns = field(default_factory=dict)
     label_separator: str | None = None
+    encoding: str | None = None
 
 
 @dataclass
@@ -69,11 +84,20 @@ class Dataset:
     counts: dict[str, "sp.csr_array"] = field(default_factory=dict)  # by source, if given
     problems: list[str] = field(default_factory=list)  # these stop the work
     notes: list[str] = field(default_factory=list)
+    columns: Columns = field(default_factory=dict)
+    unused_columns: list[str] = field(default_factory=list)
+    unused_files: list[str] = field(default_factory=list)
 
     @property
     def labelled(self) -> np.ndarray:
         known = self.labels != IGNORE
         return known if known.ndim == 1 else known.any(1)
+
+    def class_sizes(self, rows: np.ndarray) -> np.ndarray:
+        labels = self.labels[rows]
+        if labels.ndim == 2:
+            return (labels == 1).sum(0)
+        return np.bincount(labels[labels != IGNORE], minlength=len(self.classes))
 
     def take(self, rows: np.ndarray) -> Self:
         counts = {name: matrix[rows] for name, matrix in self.counts.items()}
@@ -81,27 +105,6 @@ class Dataset:
         return replace(self, items=items, labels=labels, parts=self.parts[rows], counts=counts)
 
 
-def from_names(items: list[Item], names: Sequence[Sequence[str]], parts: Sequence[str]) -> Dataset:
-    """From each row's class names. Names that differ only in letter case are one class."""
-    spellings = Counter(name for row in names for name in row)
-    usual = {name.casefold(): name for name, _ in reversed(spellings.most_common())}
-    classes = sorted(usual.values(), key=str.casefold)
-    index = {name.casefold(): i for i, name in enumerate(classes)}
-    rows = [sorted({index[name.casefold()] for name in row}) for row in names]
-    if all(len(row) <= 1 for row in rows):
-        labels = np.array([row[0] if row else IGNORE for row in rows], np.int64)
-    else:
-        labels = np.zeros((len(rows), len(classes)), np.int8)
-        for i, row in enumerate(rows):
-            labels[i, row or slice(None)] = 1 if row else IGNORE
-    merged = [
-        f"{name!r} as {usual[name.casefold()]!r}" for name in spellings if name not in classes
-    ]
-    notes = [f"Labels differ only in letter case; reading {some(merged)}."] if merged else []
-    return Dataset(items, labels, classes, np.array(parts, "U10"), notes=notes)
-
-
-def some(names: Sequence[str], limit: int = 5) -> str:
-    """The first few names, for a message."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+def as_columns(columns: dict) -> Columns:
+    """From `data.columns`, where one heading needs no list."""
+    return {role: [v] if isinstance(v, str) else list(v) for role, v in columns.items()}

@@ -5,7 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from rsmdist.data.dataset import TEST, TRAIN, Dataset, Item, Source, from_names
+from rsmdist.data.classes import from_names
+from rsmdist.data.dataset import TEST, TRAIN, Dataset, Item, Source
 
 PHOTOGRAPHS = (
     "astronaut",
@@ -41,6 +42,6 @@ def read(source: Source) -> Dataset:
                 )
             image.save(stream := io.BytesIO(), "BMP")
             items.append(Item(f"{part}/{row}", content=stream.getvalue()))
-            names.append([PHOTOGRAPHS[index].split("_")[0] for index in chosen])
+            names.append(tuple(PHOTOGRAPHS[index].split("_")[0] for index in chosen))
             parts.append(part)
-    return from_names(items, names, parts)
+    return from_names(names).of(items, parts)

@@ -2,49 +2,42 @@
 
 import unicodedata
 
-from rsmdist.data.dataset import (
-    PART_NAMES,
-    TEST,
-    TRAIN,
-    UNSPLIT,
-    Dataset,
-    Item,
-    Source,
-    from_names,
-    some,
-)
-from rsmdist.data.locations import list_files
-from rsmdist.errors import InputError
+from rsmdist.data.classes import Names, from_names
+from rsmdist.data.dataset import PART_NAMES, TEST, TRAIN, UNLABELLED, UNSPLIT, Dataset, Item, Source
+from rsmdist.data.locations import Listing, list_files
+from rsmdist.data.sheets import is_table
+from rsmdist.errors import InputError, some
 
-UNLABELLED = ("unlabelled", "unlabeled")
-SIDECARS = (".txt", ".md", ".xml", ".json", ".csv", ".xmp", ".aae", ".yaml", ".yml", ".html")
+SIDECARS = (".txt", ".md", ".xml", ".xmp", ".aae", ".yaml", ".yml", ".html", ".pdf", ".cache")
 
 
 def read(source: Source) -> Dataset:
-    files = list_files(source.path)
+    return from_listing(list_files(source.path), source)
+
+
+def from_listing(listing: Listing, source: Source) -> Dataset:
+    files = listing.files
     if source.medium == "images":
-        files = [file for file in files if not file.parts[-1].lower().endswith(SIDECARS)]
+        files = [f for f in files if not (f.name.lower().endswith(SIDECARS) or is_table(f.name))]
     tops = {file.parts[0] for file in files if len(file.parts) > 1}
     part_of = _parts(tops, {file.parts[0] for file in files if len(file.parts) > 2}, source)
-    items, names, parts, left_out = [], [], [], []
+    items, parts = [], []
+    names: list[Names] = []
     for file in files:
         top, *rest = file.parts
         below = rest if part_of else file.parts
         if not tops or (rest and top.lower() in UNLABELLED):
-            part, label = TRAIN if part_of else UNSPLIT, []
+            part, labelled = TRAIN if part_of else UNSPLIT, False
         elif not rest or (part_of and top not in part_of):
-            left_out.append(top)
             continue
         else:
             part = part_of.get(top, UNSPLIT)
-            has_class = len(below) > 1 and below[0].lower() not in UNLABELLED
-            label = [unicodedata.normalize("NFC", below[0])] if has_class else []
-        items.append(Item("/".join(file.parts), file))
-        names.append(label)
+            labelled = len(below) > 1 and below[0].lower() not in UNLABELLED
+        items.append(Item(file.name, file))
+        names.append((unicodedata.normalize("NFC", below[0]),) if labelled else ())
         parts.append(part)
-    dataset = from_names(items, names, parts)
-    if left_out:
-        dataset.notes.append(f"Left out, as in no class or part: {some(sorted(set(left_out)))}.")
+    dataset = from_names(names).of(items, parts)
+    dataset.unused_files = listing.unused(item.file for item in items)
     return dataset
 
 

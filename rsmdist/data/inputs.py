@@ -1,30 +1,48 @@
 """What a user hands to a trained model: files, folders, tables or count matrices."""
 
+import posixpath
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rsmdist.data import table
-from rsmdist.data.dataset import Item, Source, some
-from rsmdist.data.decoding import IMAGE_SUFFIXES, decode_text, defect, read_file
-from rsmdist.data.locations import File, absolute, file_at, list_files
-from rsmdist.errors import InputError
+from rsmdist.data.dataset import UNSPLIT, Columns, Source
+from rsmdist.data.grids import Table
+from rsmdist.data.locations import File, absolute, file_at, list_files, read_file
+from rsmdist.data.matching import Finder
+from rsmdist.data.pictures import is_picture
+from rsmdist.data.scanning import document
+from rsmdist.data.sheets import is_table, read_table
+from rsmdist.data.table import columns_of, items_in, lost_files, without_empty_rows
+from rsmdist.errors import InputError, counted, some
 
 
-class Inputs(NamedTuple):
-    names: list[str]
-    contents: Any  # the locations of images, the bytes of documents, or a matrix of counts
-    captions: list[str] | None = None
+class Expected(NamedTuple):
+    """What a model knows of its training data's form."""
+
+    medium: str
+    columns: Columns
+    encoding: str | None = None
+    from_table: bool = False
+    captioned: bool = False
+    width: int = 0  # of counts
+
+
+@dataclass
+class Inputs:
+    names: list[str] = field(default_factory=list)
+    contents: Any = field(default_factory=list)  # images' locations, UTF-8 documents, or counts
+    captions: list[str] = field(default_factory=list)
+    roots: list[str] = field(default_factory=list)  # the path that led to each
+    tables: list[File] = field(default_factory=list)  # the files that hold rows
+    notes: list[str] = field(default_factory=list)
 
     def previews(self) -> list[str]:
         """The start of each document, to know it by."""
-        texts = (
-            [decode_text(c) if isinstance(c, bytes) else "" for c in self.contents]
-            if isinstance(self.contents, list)
-            else [""] * len(self.names)
-        )
-        return [" ".join(text[:200].split())[:60] for text in texts]
+        if not isinstance(self.contents, list):
+            return [""] * len(self.names)
+        starts = (c[:800] if isinstance(c, bytes) else b"" for c in self.contents)
+        return [" ".join(start.decode(errors="ignore").split())[:60] for start in starts]
 
 
 def as_list(things: Any) -> list[Any]:
@@ -36,79 +54,121 @@ def as_list(things: Any) -> list[Any]:
     return list(things)
 
 
-def gather(paths: Sequence[str], medium: str, columns: dict[str, str]) -> Inputs:
-    """`columns` are the headings of the table that the model was trained on."""
-    if medium == "counts":
-        return _counts(paths)
-    files = [named for path in paths for named in _files_in(path, medium)]
-    items = [item for name, file in files for item in _items(name, file, medium, columns)]
-    if not items:
-        raise InputError(
-            f"{some(paths)} holds no {'images' if medium == 'images' else 'documents'}."
-        )
-    contents = [_content(item, medium) for item in items]
-    return Inputs([item.name for item in items], contents, [item.caption for item in items])
+def gather(paths: Sequence[str], expected: Expected) -> Inputs:
+    if expected.medium == "counts":
+        return _counts(paths, expected.width)
+    inputs, guessed = Inputs(), []
+
+    def add(name: str, file: File, caption: str = "") -> None:
+        content: str | bytes = file.location
+        if expected.medium == "text":
+            text, used = document(read_file(file.location), expected.encoding, name)
+            content = text.encode(errors="replace")
+            guessed.extend(
+                [f"{name} as {used}"] * (used != expected.encoding and "utf" not in used)
+            )
+        inputs.names.append(name)
+        inputs.contents.append(content)
+        inputs.captions.append(caption)
+
+    for path in paths:
+        for name, file in _files_in(path, expected.medium, inputs.notes):
+            if not _holds_rows(file, expected):
+                add(name, file)
+                continue
+            table, columns = _table(file, expected, inputs.notes)
+            finder = Finder(posixpath.dirname(file.location))
+            items = items_in(table, columns, finder, [UNSPLIT] * len(table.numbers), name)
+            if "path" in columns and (lost := lost_files(table, items)):
+                raise InputError(lost)
+            inputs.tables.append(file)
+            for item in items:
+                if item.file:
+                    add(item.file.location, item.file, item.caption)
+                else:
+                    inputs.names.append(item.name)
+                    inputs.contents.append(item.content)
+                    inputs.captions.append(item.caption)
+        inputs.roots += [path] * (len(inputs.names) - len(inputs.roots))
+    if not inputs.names:
+        kind = "images" if expected.medium == "images" else "documents"
+        raise InputError("\n".join([f"{some(paths)} holds no {kind}.", *inputs.notes]))
+    if guessed:
+        inputs.notes.append(f"Reading {some(guessed)}. If that is wrong, pass --encoding.")
+    if expected.captioned and not any(inputs.captions):
+        inputs.notes.append("This model also reads a table's caption column, and got no captions.")
+    return inputs
 
 
 def _file(path: str) -> File | None:
     return file_at(absolute(path, Path.cwd()))
 
 
-def _files_in(path: str, medium: str) -> list[tuple[str, File]]:
+def _files_in(path: str, medium: str, notes: list[str]) -> list[tuple[str, File]]:
     """A file, or the files in a folder, each with its name as the user would type it."""
     if file := _file(path):
         return [(path, file)]
-    files = list_files(absolute(path, Path.cwd()))
-    if medium == "images":
-        files = [file for file in files if file.location.lower().endswith(IMAGE_SUFFIXES)]
-    return [("/".join([path.rstrip("/"), *file.parts]), file) for file in files]
+    listing = list_files(absolute(path, Path.cwd()))
+    files = [file for file in listing.files if medium != "images" or is_picture(file.name)]
+    if unused := listing.unused(files):
+        notes.append(f"Passing over {counted(len(unused), 'file')} in {path}: {some(unused)}.")
+    return [(f"{path.rstrip('/')}/{file.name}", file) for file in files]
 
 
-def _items(path: str, file: File, medium: str, columns: dict[str, str]) -> list[Item]:
-    if not path.lower().endswith(table.TABLE_SUFFIXES):
-        return [Item(path, file)]
-    headings = {heading for _, row in table.read_rows(file.location) for heading in row}
-    wanted = {
-        role: columns[role]
-        for role in ("path", "text", "caption")
-        if columns.get(role, "").strip().casefold() in headings - {""}
-    }
-    if not wanted.keys() & {"path", "text"} and not headings & {"path", "text"}:
+def _holds_rows(file: File, expected: Expected) -> bool:
+    """A folder of documents may hold JSON objects."""
+    if (
+        file.name.lower().endswith(".json")
+        and expected.medium == "text"
+        and not expected.from_table
+    ):
+        return read_file(file.location).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+    return is_table(file.name)
+
+
+def _table(file: File, expected: Expected, notes: list[str]) -> tuple[Table, Columns]:
+    """With the training table's headings, or else the usual ones. Labels and splits play no part."""
+    roles = ("path",) if expected.medium == "images" else ("text", "path")
+    wanted = [*(name for role in roles for name in expected.columns.get(role, ())), *roles]
+    table = read_table(file.location, wanted, expected.encoding)
+    if not any(map(table.find, wanted)):
         raise InputError(
-            f"{path} needs a column {' or '.join(filter(None, (columns.get('text'), columns.get('path'), 'text', 'path')))}."
+            f"{file.location} needs a column {' or '.join(dict.fromkeys(wanted))}. "
+            f"It has {some(list(table.columns), 20)}."
         )
-    dataset = table.read(Source(file.location, medium, columns=wanted, label_separator="none"))
-    if dataset.problems:
-        raise InputError("\n".join(dataset.problems))
-    return [
-        replace(
-            item, name=item.file.location if item.file else f"{path}:{item.name.rpartition(':')[2]}"
-        )
-        for item in dataset.items
-    ]
+    own: Columns = {"label": [], "split": []}
+    for role in ("path", "text", "caption"):
+        names = expected.columns.get(role, [role])
+        if len(names) > 1 and 0 < len(missing := [n for n in names if not table.find(n)]) < len(
+            names
+        ):
+            raise InputError(
+                f"{file.location} lacks the column {some(missing)}. The model reads {some(names, 20)} "
+                f"together, or one column named {role}."
+            )
+        if any(map(table.find, names or expected.columns.get("path", ["path"]))):
+            own[role] = names
+    columns = columns_of(table, Source(file.location, expected.medium, columns=own))
+    if len(table.columns) > 1 or "path" in columns:  # in a lone column, an empty row is a text
+        numbers, table = table.numbers, without_empty_rows(table)
+        if empty := sorted(set(numbers) - set(table.numbers)):
+            notes.append(f"{file.location}: passing over the empty row {some([*map(str, empty)])}.")
+    notes += table.notes
+    return table, columns
 
 
-def _content(item: Item, medium: str) -> str | bytes:
-    if item.file is None:
-        return item.content
-    if medium == "images":
-        return item.file.location
-    if why := defect(data := read_file(item.file.location), medium):
-        raise InputError(f"{item.name} {why}, and this model takes documents.")
-    return data
-
-
-def _counts(paths: Sequence[str]) -> Inputs:
+def _counts(paths: Sequence[str], width: int) -> Inputs:
     import scipy.sparse as sp
 
-    from rsmdist.data.counts import read_matrix
+    from rsmdist.data.counts import fitted, read_matrix
 
-    names, matrices = [], []
+    inputs = Inputs()
     for path in paths:
         if (file := _file(path)) is None:
             raise InputError(f"{path} is not a file. This model takes npz, mtx or svmlight counts.")
-        matrices.append(read_matrix(file)[0])
-        names += [f"{path}:{row}" for row in range(1, matrices[-1].shape[0] + 1)]
-    if len({matrix.shape[1] for matrix in matrices}) > 1:
-        raise InputError(f"{some(paths)} differ in their number of columns.")
-    return Inputs(names, sp.vstack(matrices, format="csr"))
+        inputs.contents.append(matrix := fitted(file, *read_matrix(file), width, inputs.notes))
+        inputs.names += [f"{path}:{row}" for row in range(1, matrix.shape[0] + 1)]
+        inputs.roots += [path] * matrix.shape[0]
+        inputs.tables.append(file)
+    inputs.contents = sp.vstack(inputs.contents, format="csr")
+    return inputs

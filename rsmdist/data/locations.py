@@ -2,8 +2,10 @@
 
 import os
 import re
+import stat
 import uuid
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -11,8 +13,12 @@ import fsspec
 
 from rsmdist.errors import InputError
 
-MAX_DEPTH = 12  # of folders under a data path; it also ends a loop of links
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+MAX_DEPTH = 64  # of folders under a data path
+MAX_FILE_BYTES = 512 * 2**20
+_LITTER = {
+    "__macosx", "thumbs.db", "desktop.ini", "@eadir", "lost+found", "$recycle.bin",
+    "system volume information",
+}  # fmt: skip
 
 
 class File(NamedTuple):
@@ -20,6 +26,20 @@ class File(NamedTuple):
     parts: tuple[str, ...]  # below the folder that was listed
     size: int
     version: str  # changes when the content may have
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.parts)
+
+
+class Listing(NamedTuple):
+    files: list[File]
+    passed_over: list[str]  # hidden files, the litter of file managers, empty folders and loops
+
+    def unused(self, used: Iterable[File | None]) -> list[str]:
+        """The names of all else."""
+        locations = {file.location for file in used if file}
+        return [f.name for f in self.files if f.location not in locations] + self.passed_over
 
 
 def is_uri(location: str) -> bool:
@@ -51,33 +71,107 @@ def read_bytes(location: str) -> bytes:
     return system.cat_file(path)
 
 
+def read_file(location: str) -> bytes:
+    if (file := file_at(location)) is None:
+        raise InputError(f"{location} is not a file.")
+    if file.size > MAX_FILE_BYTES:
+        raise InputError(f"{location} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    with naming_failure(location):
+        return read_bytes(location)
+
+
+@contextmanager
+def naming_failure(location: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each file system and file format has kinds of its own
+        why = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"Cannot read {location}: {why.rstrip('.')}.") from error
+
+
+def _local_info(path: str) -> dict:
+    """Of a link's target."""
+    found = os.stat(path)
+    kind = {stat.S_IFREG: "file", stat.S_IFDIR: "directory"}.get(stat.S_IFMT(found.st_mode))
+    times = {"mtime": found.st_mtime, "created": found.st_ctime}
+    return {"type": kind, "size": found.st_size, "place": (found.st_dev, found.st_ino)} | times
+
+
+def _info(location: str) -> dict | None:
+    """None only if nothing is there. A failure to find out is an error."""
+    with naming_failure(location), suppress(FileNotFoundError, NotADirectoryError):
+        if is_uri(location):
+            system, path = file_system(location)
+            return system.info(path)
+        if "\0" not in location and max(map(len, os.fsencode(location).split(b"/"))) < 256:
+            return _local_info(location)
+    return None
+
+
 def _file(location: str, parts: tuple[str, ...], info: dict) -> File:
     version = [info.get(name) for name in ("size", "mtime", "created", "ETag", "etag")]
     return File(location, parts, info["size"], str(version))
 
 
 def file_at(location: str) -> File | None:
-    system, path = file_system(location)
-    try:
-        info = system.info(path)
-    except (OSError, ValueError):
-        return None
-    return _file(location, (PurePosixPath(path).name,), info) if info["type"] == "file" else None
+    info = _info(location)
+    is_file = info and info["type"] == "file"
+    return _file(location, (PurePosixPath(location).name,), info) if info and is_file else None
 
 
-def list_files(location: str) -> list[File]:
-    """Every file below a folder, in order, without hidden ones and the litter of file managers."""
-    system, root = file_system(location)
-    if not system.isdir(root):
-        raise InputError(
-            f"{location} is not a folder." if system.exists(root) else f"{location} does not exist."
-        )
-    root, files = system._strip_protocol(root).rstrip("/"), []
-    for path, info in system.find(root, maxdepth=MAX_DEPTH, detail=True).items():
-        parts = tuple(path[len(root) + 1 :].split("/"))
-        if info["type"] == "file" and not any(p[:1] == "." or p.lower() in _LITTER for p in parts):
-            files.append(_file(f"{location.rstrip('/')}/{'/'.join(parts)}", parts, info))
-    return sorted(files, key=lambda file: file.parts)
+def is_folder(location: str) -> bool:
+    return (_info(location) or {}).get("type") == "directory"
+
+
+def _entries(folder: str) -> Iterator[tuple[str, dict | None]]:
+    """Each name in a folder with what is known of it; None if it is hidden or litter."""
+    with naming_failure(folder):
+        if is_uri(folder):
+            system, path = file_system(folder)
+            own = path.strip("/")  # an object store may list the folder's own marker
+            found = {
+                PurePosixPath(info["name"]).name: info
+                for info in system.ls(path, detail=True)
+                if info["name"].strip("/") != own
+            }
+        else:
+            found = dict.fromkeys(os.listdir(folder))
+    for name, info in sorted(found.items()):
+        if name.startswith((".", "~$")) or name.lower() in _LITTER:
+            yield name, None
+        elif info := info or _info(f"{folder}/{name}"):
+            yield name, info
+        elif "." in name:  # a broken link, which shows as a file that cannot be read
+            yield name, {"type": "file", "size": 0}
+        else:
+            raise InputError(f"{folder}/{name} is a link to something that does not exist.")
+
+
+def list_files(location: str) -> Listing:
+    """Every file below a folder, in order and through links. An unreadable folder is an error."""
+    top, listing = _info(location), Listing([], [])
+    if not top or top["type"] != "directory":
+        raise InputError(f"{location} is not a folder." if top else f"{location} does not exist.")
+
+    def visit(folder: str, above: tuple[str, ...], places: set) -> None:
+        if len(above) > MAX_DEPTH:
+            raise InputError(f"{folder} lies deeper than the limit of {MAX_DEPTH} folders.")
+        entries = list(_entries(folder))
+        if above and not entries:
+            listing.passed_over.append("/".join((*above, "")))
+        for name, info in entries:
+            path, parts = f"{folder}/{name}", (*above, name)
+            if info and info["type"] == "file":
+                listing.files.append(_file(path, parts, info))
+            elif info and info["type"] == "directory" and info.get("place", path) not in places:
+                visit(path, parts, places | {info.get("place")})
+            else:
+                listing.passed_over.append("/".join(parts))
+
+    visit(location.rstrip("/") or "/", (), {top.get("place")})
+    return listing
 
 
 def write_atomically(path: str | os.PathLike, data: bytes) -> None:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsmdist.data.dataset import TEST, TRAIN, UNSPLIT, VALIDATION, Dataset, some
-from rsmdist.data.labels import label_matrix
+from rsmdist.data.copies import Prints
+from rsmdist.data.dataset import TEST, TRAIN, UNSPLIT, VALIDATION, Dataset
 from rsmdist.data.splits import hold_out, limit_labels
+from rsmdist.errors import counted, some
 
-TEST_SHARE = 0.2  # where the data has no split of its own
+TEST_SHARE = 0.2  # where the data has no test rows of its own
 
 
 class Partition(NamedTuple):
@@ -21,36 +22,78 @@ class Partition(NamedTuple):
 
 
 def partition(
-    dataset: Dataset, validation: float, seed: int, labelled: int | None, supervised: bool
+    dataset: Dataset,
+    prints: Prints,
+    validation: float,
+    seed: int,
+    labelled: int | None,
+    supervised: bool,
 ) -> Partition:
-    parts, digests = dataset.parts.copy(), np.array([item.digest for item in dataset.items])
+    """Copies stay in one part. The data set gains a note on each row that is not used as given."""
+    parts, notes = dataset.parts.copy(), dataset.notes
     usable = dataset.labelled if supervised else np.ones(len(parts), bool)
+    given = parts == TEST  # these rows must not decide how the others are divided
+    groups = np.zeros(len(parts), "S24")
+    groups[~given] = _groups(dataset, prints, np.flatnonzero(~given))
 
     def drawn(rows: np.ndarray, share: float, seed: int) -> np.ndarray:
         return (
-            rows[hold_out(dataset.labels[rows], share, seed, list(digests[rows]))]
-            if len(rows)
-            else rows
+            rows[hold_out(dataset.labels[rows], share, seed, groups[rows])] if len(rows) else rows
         )
 
-    if (parts == UNSPLIT).all():
-        parts[:] = TRAIN
-        parts[drawn(np.flatnonzero(usable), TEST_SHARE, seed + 1)] = TEST
-    unlabelled = ~usable & (parts != TEST)
+    def note(rows: np.ndarray, text: str) -> None:
+        if names := [dataset.items[row].name for row in np.flatnonzero(rows)]:
+            notes.append(f"{text.format(counted(len(names), 'row'))}: {some(names, 3)}.")
+
+    note(given & ~usable, "Not using {} of the test set, for lack of a label")
+    note(~given & ~usable, "Learning without a label from {}")
+    if not (given & usable).any():
+        if (parts != UNSPLIT).any():
+            notes.append(
+                f"Holding out {TEST_SHARE:.0%} of the training rows, as no test set is given."
+            )
+        parts[parts == UNSPLIT] = TRAIN
+        parts[drawn(np.flatnonzero(usable & (parts == TRAIN)), TEST_SHARE, seed + 1)] = TEST
+    unlabelled = ~usable & ~given
     if labelled is not None and supervised:
         rows = np.flatnonzero(usable & (parts != TEST))
-        unlabelled[
-            rows[~limit_labels(dataset.labels[rows], labelled, seed, list(digests[rows]))]
-        ] = True
+        unlabelled[rows[~limit_labels(dataset.labels[rows], labelled, seed, groups[rows])]] = True
     parts[unlabelled | ~usable] = UNSPLIT
     if not (parts == VALIDATION).any():
         parts[drawn(np.flatnonzero(parts == TRAIN), validation, seed)] = VALIDATION
-    if unlabelled.any():  # a copy of a held-out row must not come back without its label
-        own = (parts == VALIDATION) | ((parts == TEST) & (dataset.parts == UNSPLIT))
-        unlabelled &= ~np.isin(digests, digests[own])
+    if unlabelled.any():
+        held_out = np.isin(groups, groups[(parts == VALIDATION) | ((parts == TEST) & ~given)])
+        note(unlabelled & held_out, "Not using {} without a label, being copies of held-out ones")
+        unlabelled &= ~held_out
+    if (dataset.parts != UNSPLIT).any():
+        groups = prints.groups(np.arange(len(parts))) if given.any() else groups
+        seen = (parts == TRAIN) | unlabelled
+        for part, before in ((VALIDATION, seen), (TEST, seen | (parts == VALIDATION))):
+            note(
+                (parts == part) & np.isin(groups, groups[before]),
+                f"Training has copies of {{}} of the {part} set, which flatters its scores",
+            )
     return Partition(
         *map(np.flatnonzero, (parts == TRAIN, parts == VALIDATION, parts == TEST, unlabelled))
     )
+
+
+def _groups(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:
+    """Where a good share of a class looks the same, as from a fixed camera, likeness proves nothing."""
+    groups = prints.groups(rows)
+    if prints.pictures and len(rows):
+        digests = np.array(prints.digests, "S")[rows]
+        names, sizes = np.unique(
+            groups[np.unique(digests, return_index=True)[1]], return_counts=True
+        )
+        most = max(8, len(rows) / max(1, len(dataset.classes)) / 4)
+        if (crowd := np.isin(groups, names[sizes > most])).any():
+            groups[crowd] = digests[crowd]
+            dataset.notes.append(
+                f"{crowd.sum():,} pictures look nearly the same, and are too many to keep in one "
+                "part. If they are copies, give the data a split of your own."
+            )
+    return groups
 
 
 def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[str], list[str]]:
@@ -61,38 +104,27 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     if supervised and not dataset.classes:
         return ["No row has a label. Add labels, or set objective: perplexity."], []
     if not len(rows.train):
-        problems.append("There are no training rows.")
-    elif not len(rows.validation):
-        problems.append("There are too few training rows to hold any out for validation.")
+        return ["There are no training rows."], []
+    if not (len(rows.validation) and len(rows.test)):
+        problems.append(
+            "There are too few different rows of each class to hold any out for validation and testing."
+        )
     elif len(rows.validation) < 30:
         notes.append(
-            f"With only {len(rows.validation)} validation rows, the ranking is largely chance."
-        )
-    if not len(rows.test):
-        problems.append(
-            "There is no test split. Add test rows, name their folder or list in data.test, "
-            "or give the data without any split to have one made."
-        )
-    learnt = {dataset.items[row].digest for row in np.concatenate([rows.train, rows.validation])}
-    if copies := [
-        dataset.items[row].name for row in rows.test if dataset.items[row].digest in learnt
-    ]:
-        notes.append(
-            f"{len(copies):,} test rows also occur in training, which flatters test scores: {some(copies, 3)}."
+            f"With only {counted(len(rows.validation), 'validation row')}, the ranking is largely chance."
         )
     if supervised:
-        present, names = (
-            label_matrix(dataset.labels, len(dataset.classes)) == 1,
-            np.array(dataset.classes),
-        )
-        trained, validated, tested = (present[part].any(0) for part in rows[:3])
-        if dataset.labels.ndim == 1 and trained.sum() == 1:
+        names = np.array(dataset.classes, object)
+        trained, validated, tested = map(dataset.class_sizes, rows[:3])
+        if dataset.labels.ndim == 1 and np.count_nonzero(trained) == 1:
             problems.append(
-                f"Every training row has the class {names[trained][0]}; at least two are needed."
+                f"Every training row has the class {some(names[trained > 0])}; at least two are needed."
             )
-        if (untrained := ~trained & (tested | validated)).any() and len(rows.train):
-            message = f"These classes have no training rows: {some(list(names[untrained]))}."
-            (problems if dataset.labels.ndim == 1 else notes).append(message)
-        if (rare := trained & ~validated).any():
-            notes.append(f"These classes have too few rows to validate: {some(list(names[rare]))}.")
+        if (untrained := (trained == 0) & (held_out := tested + validated).astype(bool)).any():
+            notes.append(
+                f"No training row has the class {some(names[untrained])}, so the "
+                f"{counted(held_out[untrained].sum(), 'held-out row')} of it will count as errors of the model."
+            )
+        if (rare := (trained > 0) & (validated == 0)).any():
+            notes.append(f"These classes have too few rows to validate: {some(names[rare])}.")
     return problems, notes

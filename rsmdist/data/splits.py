@@ -1,13 +1,13 @@
 """Seeded, stratified splits."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 
 def hold_out(
-    labels: np.ndarray, fraction: float, seed: int, groups: Sequence[str] | None = None
+    labels: np.ndarray, fraction: float, seed: int, groups: np.ndarray | None = None
 ) -> np.ndarray:
     """A mask of about `fraction` of each class's rows. Every class keeps a row outside it.
 
@@ -19,7 +19,7 @@ def hold_out(
     )
 
 
-def limit_labels(labels: np.ndarray, count: int, seed: int, groups: Sequence[str]) -> np.ndarray:
+def limit_labels(labels: np.ndarray, count: int, seed: int, groups: np.ndarray) -> np.ndarray:
     """A mask of at most `count` rows of each class, none a copy of another."""
     chosen = _draw(labels, seed, groups, lambda _: count, "labelled")
     return chosen & np.isin(np.arange(len(labels)), np.unique(groups, return_index=True)[1])
@@ -28,14 +28,15 @@ def limit_labels(labels: np.ndarray, count: int, seed: int, groups: Sequence[str
 def _draw(
     labels: np.ndarray,
     seed: int,
-    groups: Sequence[str] | None,
+    groups: np.ndarray | None,
     quota: Callable[[int], int],
     salt: str,
 ) -> np.ndarray:
-    names = np.arange(len(labels)).astype(str) if groups is None else np.asarray(groups)
+    names = np.asarray(np.arange(len(labels)) if groups is None else groups).astype("S")
     names, first, group_of = np.unique(names, return_index=True, return_inverse=True)
     strata = _strata(labels)[first]
-    lots = [hashlib.sha256(f"{seed}{salt}/{name}".encode()).digest()[:8] for name in names]
+    start = f"{seed}{salt}/".encode()
+    lots = [hashlib.sha256(start + name).digest()[:8] for name in names.tolist()]
     order = np.lexsort((np.frombuffer(b"".join(lots), ">u8"), strata))
     chosen = np.zeros(len(names), bool)
     for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):

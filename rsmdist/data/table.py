@@ -1,205 +1,337 @@
-"""CSV and JSON Lines, with the columns `path` or `text`, `label`, and optionally `split`."""
+"""A table, or a folder with one for each part. Its columns are `path` or `text`, `label` and `split`."""
 
-import csv
-import io
-import json
 import posixpath
 import re
 import unicodedata
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
 
-from rsmdist.data.dataset import PART_NAMES, TRAIN, UNSPLIT, Dataset, Item, Source, from_names, some
-from rsmdist.data.decoding import decode_text
-from rsmdist.data.locations import absolute, file_at, is_uri, read_bytes
-from rsmdist.errors import InputError
+import numpy as np
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
-MAX_TABLE_BYTES = 4 * 2**30
-HEADER_WITHIN = 20  # rows, for a title and notes above it
-NAMES = {
+from rsmdist.data.classes import (
+    Cell,
+    Labels,
+    are_flags,
+    from_cells,
+    from_flags,
+    from_names,
+    identity,
+)
+from rsmdist.data.dataset import (
+    PART_NAMES,
+    TEST,
+    TRAIN,
+    UNLABELLED,
+    UNSPLIT,
+    Columns,
+    Dataset,
+    Item,
+    Source,
+    part_in,
+    words_in,
+)
+from rsmdist.data.grids import Table
+from rsmdist.data.locations import File, Listing, file_at, is_folder, list_files
+from rsmdist.data.matching import Finder
+from rsmdist.data.sheets import SUFFIX, is_table, read_table
+from rsmdist.errors import InputError, counted, some
+
+USUAL = {
     "path": ("path",),
     "text": ("text",),
     "label": ("label", "labels"),
     "split": ("split",),
     "caption": ("caption",),
 }
-Row = tuple[int, dict[str, Any]]  # its number in a spreadsheet, and its cells by lower-case heading
+NO_LABEL = UNLABELLED[0]
 
 
 def read(source: Source) -> Dataset:
-    content = [source.columns.get(role, role).strip().casefold() for role in ("path", "text")]
-    rows = read_rows(source.path, content)
-    column = _columns({heading for _, row in rows for heading in row}, source)
-    from_files = source.medium == "images" or "text" not in column
-    if from_files and "path" not in column:
-        raise InputError(f"{source.path} has no path column, which image features need.")
-    if from_files and "text" in column:
-        column.setdefault("caption", column["text"])
-    items, cells, parts, missing = [], [], [], []
-    for number, row in rows:
-        value = {role: row.get(heading) for role, heading in column.items()}
-        name, caption = _text(value.get("path")).strip(), _text(value.get("caption"))
-        if not from_files:
-            content_bytes = _text(value["text"]).encode(errors="replace")
-            items.append(
-                Item(f"{posixpath.basename(source.path)}:{number}", None, content_bytes, caption)
-            )
-        elif file := file_at(_beside(source.path, name)):
-            items.append(Item(name, file, caption=caption))
-        else:
-            missing.append(f"{name or 'an empty path'} (row {number})")
-            continue
-        split = _text(value.get("split")).strip().casefold()
-        if split and split not in PART_NAMES:
-            raise InputError(
-                f"{source.path}, row {number}: split must be train, validation or test, not {split!r}."
-            )
-        cells.append(value.get("label"))
-        parts.append(PART_NAMES.get(split, UNSPLIT))
-    if any(parts):
-        parts = [part or TRAIN for part in parts]
-    dataset = from_names(items, split_labels(cells, source.label_separator), parts)
-    if missing:
-        dataset.problems.append(f"{source.path} names files that do not exist: {some(missing)}.")
+    listing = list_files(source.path) if is_folder(source.path) else None
+    if not listing and (source.train or source.test):
+        raise InputError("data.train and data.test name tables in a folder. Give it as data.path.")
+    chosen = tables_in(listing, source) if listing else {source.path: UNSPLIT}
+    finder = Finder(source.path if listing else posixpath.dirname(source.path), listing)
+    wanted = [
+        name for role in ("path", "text", "label") for name in source.columns.get(role, [role])
+    ]
+    rows = _Rows(source, finder)
+    for location, part in chosen.items():
+        rows.add(read_table(location, wanted, source.encoding), part)
+    dataset = rows.dataset()
+    if finder.listing:
+        used = [*(item.file for item in dataset.items), *map(file_at, chosen)]
+        dataset.unused_files = finder.listing.unused(used)
+    if not listing and (sibling := _test_table_beside(source.path)):
+        dataset.notes.append(f"{sibling} is not used. To test on it, give the folder as data.path.")
     return dataset
 
 
-def read_rows(location: str, headings: list[str] | None = None) -> list[Row]:
-    """The rows below the header. It holds one of `headings`; without them, it is the widest."""
-    if (file := file_at(location)) is None:
-        raise InputError(f"{location} is not a file. A table is a CSV or JSON Lines file.")
-    if file.size > MAX_TABLE_BYTES:
-        raise InputError(f"{location} is over the limit of 4 GiB. Use a path column instead.")
-    data = read_bytes(location)
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{location} is a workbook or an archive. Save the sheet as CSV.")
-    lines = io.StringIO(decode_text(data), newline=None).readlines()  # also turns CRLF into LF
-    if next((line.lstrip()[:1] for line in lines if line.strip()), "") == "{":
-        return _json_rows(location, lines)
-    csv.field_size_limit(2**31 - 1)
-    return _csv_rows(location, lines, headings)
+def tables_in(listing: Listing, source: Source) -> dict[str, str]:
+    """The location and the part of each table that is meant. A table's name or folder tells."""
+    by_part = defaultdict(list)
+    for file in listing.files:
+        if is_table(file.name) and len(file.parts) <= 2 and "submission" not in file.name.lower():
+            unlabelled = set(UNLABELLED) & set(words_in(file.name))
+            by_part[NO_LABEL if unlabelled else part_in(file.parts)].append(file)
+    for part, name in ((TRAIN, source.train), (TEST, source.test)):
+        if name is not None:
+            named = [f for f in listing.files if name.lower() in (f.name.lower(), _stem(f.name))]
+            if not named:
+                raise InputError(f"data.{part}: {source.path} has no table {name}.")
+            for files in by_part.values():
+                files[:] = [file for file in files if file not in named]
+            by_part[part] = named
+    loose = by_part.pop(UNSPLIT, [])
+    by_part[TRAIN] = by_part[TRAIN] or loose
+    if not by_part[TRAIN]:
+        raise InputError(f"{source.path} has no table of training rows. Name it in data.train.")
+    chosen = {
+        file.location: part
+        for part in sorted(by_part, key=lambda part: part != TRAIN)
+        for file in _one_set(by_part[part], part, source.path)
+    }
+    return chosen if len(set(chosen.values())) > 1 else dict.fromkeys(chosen, UNSPLIT)
 
 
-def _json_rows(location: str, lines: list[str]) -> list[Row]:
-    rows = []
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                row = json.loads(line, parse_int=str, parse_float=str)
-                rows.append((number, {key.strip().casefold(): value for key, value in row.items()}))
-            except (ValueError, AttributeError, RecursionError) as error:
-                raise InputError(f"{location}, line {number} is not one JSON object.") from error
-    return rows
+def _stem(name: str) -> str:
+    return SUFFIX.sub("", name).lower()
 
 
-def _csv_rows(location: str, lines: list[str], headings: list[str] | None) -> list[Row]:
-    candidates = []
-    for separator in ",;\t|":
-        top = [
-            [cell.strip().casefold() for cell in row]
-            for row in islice(
-                csv.reader(lines, delimiter=separator, skipinitialspace=True), 2 * HEADER_WITHIN
-            )
-        ]
-        for at, row in enumerate(top[:HEADER_WITHIN]):
-            if any(row) and (headings is None or set(headings) & set(row)):
-                alike = sum(len(other) == len(row) > 1 for other in top[at:])
-                candidates.append(
-                    ((alike > 1, sum(map(bool, row)) > 1, alike, -at), separator, at, row)
-                )
-    if not candidates:
-        wanted = " or ".join(headings or ["any"])
+def _one_set(files: list[File], part: str, folder: str) -> list[File]:
+    """One table, or its numbered shards. `train.csv` goes before `train_small.csv`."""
+    for fits in (
+        lambda file: _stem(file.parts[-1]) in PART_NAMES,
+        lambda file: ".json" not in file.name.lower() or ".jsonl" in file.name.lower(),
+        lambda file: {"label", "labels", "annotations"} & set(words_in(file.name)),
+    ):
+        files = [*filter(fits, files)] or files
+    if len({re.sub(r"\d+", "", file.name) for file in files}) > 1:
         raise InputError(
-            f"{location} has no header with a column {wanted} in its first {HEADER_WITHIN} rows. "
-            "Name yours in data.columns, such as {text: Message, label: Topic}."
+            f"{folder} has several tables that could be the {part} rows: {some([f.name for f in files])}. "
+            f"Name one in data.{TEST if part == TEST else TRAIN}, or remove the others."
         )
-    _, separator, at, header = max(candidates)
-    if twice := [name for name in set(header) if name and header.count(name) > 1]:
-        raise InputError(f"{location} has the column {twice[0]!r} twice.")
-    reader, rows, line = (
-        csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True),
-        [],
-        1,
-    )
-    try:
-        for number, row in enumerate(reader):
-            if number > at and any(cell.strip() for cell in row):
-                if any(cell.strip() for cell in row[len(header) :]):
-                    raise InputError(
-                        f"{location}, line {line} has {len(row)} cells under {len(header)} "
-                        f"headings. Put quotes around a cell that holds {separator!r}."
-                    )
-                rows.append((number + 1, dict(zip(header, row, strict=False))))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{location}, line {line} has a quote that is not closed or not doubled."
-        ) from error
-    if not rows:
-        raise InputError(f"{location} has no rows below its header.")
-    return rows
+    return files
 
 
-def _columns(headings: set[str], source: Source) -> dict[str, str]:
-    """The heading of each role that the table has."""
-    found = {}
-    for role, usual in NAMES.items():
-        names = [source.columns[role].strip().casefold()] if role in source.columns else usual
-        if present := [name for name in names if name in headings]:
-            found[role] = present[0]
-        elif role in source.columns:
+def _test_table_beside(location: str) -> str | None:
+    folder, name = posixpath.split(location)
+    sibling = f"{folder}/{re.sub('(?i)train', 'test', name)}"
+    return sibling if sibling != location and file_at(sibling) else None
+
+
+def columns_of(table: Table, source: Source, optional: Sequence[str] = ()) -> Columns:
+    """The headings of each role that the table has."""
+    found: Columns = {}
+    for role, usual in USUAL.items():
+        named = source.columns.get(role)
+        headings = [*filter(None, map(table.find, usual if named is None else named))]
+        if named and len(headings) < len(named) and (headings or role not in optional):
             raise InputError(
-                f"data.columns.{role}: {source.path} has no column {source.columns[role]!r}. "
-                f"It has {some(sorted(headings), 20)}."
+                f"data.columns.{role}: {table.location} has no column "
+                f"{next(name for name in named if not table.find(name))!r}. "
+                f"It has {some(list(table.columns), 20)}."
             )
+        if headings:
+            found[role] = list(dict.fromkeys(headings)) if named else headings[:1]
     for role in ("path", "text", "caption"):  # a model must never read the labels
-        if role in found and found[role] == found.get("label"):
+        if both := set(found.get(role, ())) & set(found.get("label", ())):
             raise InputError(
-                f"{source.path}: the column {found[role]!r} cannot be both {role} and label."
+                f"{table.location}: the column {min(both)!r} cannot be both {role} and label."
             )
-    if "path" not in found and "text" not in found:
+    if "path" not in found and (source.medium == "images" or "text" not in found):
+        role = "path" if source.medium == "images" else "text"
         raise InputError(
-            f"{source.path} needs a column path or text. It has {some(sorted(headings), 20)}."
+            f"{table.location} has no column {role}. It has {some(list(table.columns), 20)}. "
+            f"Name yours in data.columns, such as {{{role}: Message, label: Topic}}."
         )
+    if "text" in found and source.medium == "images":
+        found.setdefault("caption", found.pop("text"))
+    if "text" in found:
+        found.pop("path", None)
     return found
 
 
-def split_labels(cells: list[Any], separator: str | None) -> list[list[str]]:
-    """Each cell's labels. By default `;` and `|` separate them, and a doubtful comma is refused."""
-    pattern = {None: "[;|]", "none": "(?!)"}.get(separator) or re.escape(str(separator))
-    rows = [cell if isinstance(cell, list) else re.split(pattern, _text(cell)) for cell in cells]
-    rows = [
-        [name for label in row if (name := unicodedata.normalize("NFC", _text(label).strip()))]
-        for row in rows
+def texts_in(table: Table, headings: Sequence[str]) -> list[str]:
+    """Each row's cells under these headings, joined, in one form whichever program saved them."""
+    columns = [[*map(_plain, table.columns[heading])] for heading in headings]
+    if len(columns) == 1:
+        return columns[0]
+    rows = zip(*columns, strict=True) if columns else [()] * len(table.numbers)
+    return ["\n".join(filter(None, cells)) for cells in rows]
+
+
+def _plain(cell: Cell) -> str:
+    text = cell if isinstance(cell, str) else " ".join(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.replace("\0", " ").strip()
+
+
+def items_in(
+    table: Table, columns: Columns, finder: Finder, parts: Sequence[str], prefix: str
+) -> list[Item]:
+    """One for each row. A text is named `PREFIX:ROW`, and a file that is not there has no `file`."""
+    captions = texts_in(table, columns.get("caption", ()))
+    if "text" in columns:
+        rows = zip(table.numbers, texts_in(table, columns["text"]), captions, strict=True)
+        return [
+            Item(f"{prefix}:{number}", None, text.encode(errors="replace"), caption)
+            for number, text, caption in rows
+        ]
+    names = [" ".join(c) if isinstance(c, tuple) else c for c in table.columns[columns["path"][0]]]
+    files = finder.files(table.location, names, parts)
+    return [
+        Item(name.strip(), file, caption=caption)
+        for name, file, caption in zip(names, files, captions, strict=True)
     ]
-    if separator is None and (label := comma_separated(rows)):
-        raise InputError(
-            f"The label {label!r} may be one class or several. Set data.label_separator "
-            'to "," or to none.'
+
+
+def without_empty_rows(table: Table) -> Table:
+    columns = list(table.columns.values())
+    empty = set(range(len(table.numbers)))
+    for column in columns:
+        empty = {i for i in empty if isinstance(cell := column[i], str) and not cell.strip()}
+    if not empty:
+        return table
+    if not (kept := [i for i in range(len(table.numbers)) if i not in empty]):
+        raise InputError(f"{table.location} has no rows below its header.")
+    cells = {heading: [column[i] for i in kept] for heading, column in table.columns.items()}
+    return Table(table.location, cells, [table.numbers[i] for i in kept], table.notes)
+
+
+def lost_files(table: Table, items: list[Item]) -> str:
+    rows = zip(items, table.numbers, strict=True)
+    lost = [f"{item.name or 'an empty path'} (row {n})" for item, n in rows if not item.file]
+    return f"{table.location} names files that do not exist: {some(lost)}." if lost else ""
+
+
+class _Rows:
+    """The rows of one table after another. The first table says which columns there are."""
+
+    def __init__(self, source: Source, finder: Finder) -> None:
+        self.source, self.finder = source, finder
+        self.items: list[Item] = []
+        self.parts: list[str] = []
+        self.cells: dict[str, list[Cell | None]] = {}  # by label column
+        self.tables: list[tuple[str, Sequence[int]]] = []
+        self.columns: Columns = {}
+        self.unused: dict[str, None] = {}
+        self.notes: list[str] = []
+        self.problems: list[str] = []
+
+    def add(self, table: Table, part: str) -> None:
+        table = without_empty_rows(table)
+        optional = ("label", "split") if part in (TEST, NO_LABEL) else ()
+        columns = columns_of(table, self.source, optional)
+        if not self.tables:
+            self.columns = columns
+            names = self.source.columns.get("label", columns.get("label", ()))
+            self.cells = {name: [] for name in names}
+        elif part != TEST and part != NO_LABEL and self.cells and "label" not in columns:
+            raise InputError(f"{table.location} has no column {some(list(self.cells))}.")
+        parts = _parts(table, columns, part)
+        name = posixpath.basename(table.location)
+        items = items_in(table, columns, self.finder, parts, name)
+        if "path" in columns:
+            self.problems += filter(None, [lost_files(table, items)])
+        elif not (filled := sum(bool(item.content) for item in items)):
+            raise InputError(
+                f"{table.location}: the column {some(columns['text'])} is empty in every row. "
+                "Fill it, or name another in data.columns.text."
+            )
+        elif filled < len(items):
+            self.notes.append(f"{table.location} has {counted(len(items) - filled, 'empty text')}.")
+        own = [table.columns[heading] for heading in columns.get("label", ())]
+        tests = [i for i, where in enumerate(parts) if where == TEST]
+        blind = {NO_LABEL} if any(c[i] for c in own for i in tests) else {NO_LABEL, TEST}
+        for i, cells in enumerate(self.cells.values()):
+            column: Sequence[Cell | None] = own[i] if own else [None] * len(parts)
+            cells += [None if p in blind else cell for cell, p in zip(column, parts, strict=True)]
+        self.items += items
+        self.parts += parts
+        self.tables.append((table.location, table.numbers))
+        self.notes += table.notes
+        used = set(chain.from_iterable(columns.values()))
+        self.unused |= {heading: None for heading in table.columns if heading not in used}
+
+    def dataset(self) -> Dataset:
+        parts = self.parts
+        if "path" in self.columns and set(parts) == {UNSPLIT}:
+            parts = _by_folder(self.items, self.finder.folder)
+        rest = TRAIN if set(parts) - {UNSPLIT, NO_LABEL} else UNSPLIT
+        dataset = self._labels().of(
+            self.items, [rest if part in (UNSPLIT, NO_LABEL) else part for part in parts]
         )
-    return rows
+        dataset.notes, dataset.problems = self.notes + dataset.notes, self.problems
+        dataset.columns, dataset.unused_columns = self.columns, list(self.unused)
+        if "path" not in self.columns:
+            return dataset
+        return _one_row_each(dataset.take(np.flatnonzero([bool(i.file) for i in self.items])))
+
+    def _labels(self) -> Labels:
+        columns, separator = list(self.cells.values()), self.source.label_separator
+        if len(columns) < 2:
+            return from_cells(columns[0] if columns else [None] * len(self.items), separator)
+        if any(are_flags(column) and any(column) for column in columns):
+            return from_flags(self.cells, self._place)
+        rows = zip(*columns, strict=True)  # each column holds a name
+        return from_cells(
+            [None if None in row else tuple(_plain(c or "") for c in row) for row in rows],
+            separator,
+        )
+
+    def _place(self, row: int) -> str:
+        places = [f"{location}, row {n}" for location, numbers in self.tables for n in numbers]
+        return places[row]
 
 
-def comma_separated(rows: list[list[str]]) -> str | None:
-    """A label with a comma, a piece of which also occurs in other company."""
-    homes: dict[str, str] = {}
-    for label in sorted({label.casefold(): label for row in rows for label in row}.values()):
-        for piece in label.casefold().split(","):
-            if (other := homes.setdefault(piece.strip(), label)) != label:
-                return label if "," in label else other
-    return None
+def _parts(table: Table, columns: Columns, part: str) -> list[str]:
+    if part or "split" not in columns:
+        columns.pop("split", None)
+        return [part] * len(table.numbers)
+    cells = texts_in(table, columns["split"])
+    names = PART_NAMES | dict.fromkeys(UNLABELLED, NO_LABEL) | {"": UNSPLIT}
+    found = {cell: names.get(identity(cell)) for cell in dict.fromkeys(cells)}
+    if wrong := [cell for cell, name in found.items() if name is None]:
+        raise InputError(
+            f"{table.location}, row {table.numbers[cells.index(wrong[0])]}: split must be train, "
+            f"validation, test or unlabelled, not {wrong[0]!r}. "
+            "To pass over the column, set data.columns.split to []."
+        )
+    return [found[cell] or UNSPLIT for cell in cells]
 
 
-def _text(cell: Any) -> str:
-    if isinstance(cell, list):
-        return " ".join(map(str, cell))
-    return "" if cell is None else cell if isinstance(cell, str) else json.dumps(cell)
+def _by_folder(items: list[Item], folder: str) -> list[str]:
+    """Without a split column, files in folders such as `train` and `test` keep that split."""
+    tops = [
+        item.file.location.removeprefix(f"{folder}/").split("/")[:-1][:2]
+        if item.file
+        else ["train"]
+        for item in items
+    ]
+    known = {key: part_in(key[::-1]) for key in set(map(tuple, tops))}
+    parts = [known[tuple(top)] for top in tops]
+    return parts if {TRAIN, TEST} <= set(parts) and all(parts) else [UNSPLIT] * len(items)
 
 
-def _beside(table: str, name: str) -> str:
-    name = name.replace("\\", "/")
-    if is_uri(table) and not is_uri(name):
-        return posixpath.join(posixpath.dirname(table), name)
-    return absolute(name, Path(table).parent)
+def _one_row_each(dataset: Dataset) -> Dataset:
+    """A file that stands in several rows with different labels has all of them."""
+    rows = defaultdict(list)
+    for row, item in enumerate(dataset.items):
+        rows[item.file and item.file.location, dataset.parts[row]].append(row)
+    if dataset.labels.ndim == 2 or len(rows) == len(dataset.items):
+        return dataset
+    names = [
+        tuple(dataset.classes[i] for i in sorted(set(dataset.labels[own])) if i >= 0) or None
+        for own in rows.values()
+    ]
+    if not (several := sum(len(found or ()) > 1 for found in names)):
+        return dataset
+    dataset = dataset.take(np.array([own[0] for own in rows.values()]))
+    dataset.labels = from_names(names).values
+    dataset.notes.append(
+        f"Joining the rows of each file, which gives several labels to {counted(several, 'file')}."
+    )
+    return dataset

@@ -2,8 +2,10 @@
 
 import json
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,8 +14,10 @@ import safetensors
 import safetensors.numpy
 import scipy.sparse as sp
 
+from rsmdist.data.inputs import Inputs
 from rsmdist.data.locations import write_atomically
-from rsmdist.errors import InputError
+from rsmdist.data.origins import Origins
+from rsmdist.errors import InputError, some
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.metrics.retrieval import similarities
 
@@ -30,6 +34,7 @@ class Index:
     names: Sequence[str] = ()
     codes: Any = None
     previews: dict[str, str] = field(default_factory=dict)  # by name, to show beside it
+    origins: Origins = field(default_factory=Origins)  # of what `rsmdist index` added
 
     def add(self, names: Sequence[str], inputs: Any, captions: Sequence[str] | None = None) -> Self:
         """An entry replaces an earlier one of the same name."""
@@ -42,8 +47,21 @@ class Index:
         self.names, self.codes = list(latest), codes[list(latest.values())]
         return self
 
+    def update(self, inputs: Inputs) -> list[str]:
+        """These paths as they are now. Gives the names of the entries that were dropped as gone."""
+        stale = self.origins.update(inputs)
+        self.add(inputs.names, inputs.contents, inputs.captions or None)
+        rows = [row for row, name in enumerate(self.names) if name not in stale]
+        self.names, self.codes = [self.names[row] for row in rows], self.codes[rows]
+        previews = self.previews | dict(zip(inputs.names, inputs.previews(), strict=True))
+        self.previews = {name: text for name, text in previews.items() if name not in stale}
+        return sorted(stale)
+
     def search(self, query: Any, count: int = 10) -> list[tuple[str, float]]:
-        """The nearest entries' names, each with its cosine, or its share of equal bits."""
+        """The nearest entries' names, each with its cosine, or its share of equal bits.
+
+        Files that were deleted after `rsmdist index` are left out.
+        """
         if not self.names:
             return []
         code = self._codes(query, None)[:1]
@@ -53,9 +71,11 @@ class Index:
             )
         else:
             scores = next(similarities(code, self.codes))
-        return [
-            (self.names[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:count]
-        ]
+        if changed := self.origins.changed():
+            warnings.warn(f"{some(changed)} changed after indexing. Index it again.", stacklevel=2)
+        hits = ((self.names[i], float(scores[i])) for i in np.argsort(-scores, kind="stable"))
+        gone = self.origins.checker()
+        return list(islice((hit for hit in hits if not gone(hit[0])), count))
 
     def save(self, folder: str | os.PathLike) -> None:
         arrays = {"codes": self.codes}
@@ -63,6 +83,7 @@ class Index:
             arrays = {name: getattr(self.codes, name) for name in ("data", "indices", "indptr")}
         about = {"format": FORMAT, "model": self.model.checksum, "binary": self.binary}
         about |= {"names": self.names, "previews": self.previews, "shape": self.codes.shape}
+        about["origins"] = vars(self.origins)
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         write_atomically(Path(folder).expanduser() / FILE, safetensors.numpy.save(arrays))
 
@@ -87,7 +108,9 @@ class Index:
         if "codes" not in arrays:
             parts = arrays["data"], arrays["indices"], arrays["indptr"]
             arrays["codes"] = sp.csr_array(parts, tuple(about["shape"]))
-        return cls(model, about["binary"], about["names"], arrays["codes"], about["previews"])
+        previews = about["previews"]
+        origins = Origins(**about["origins"]) if "origins" in about else Origins.of_names(previews)
+        return cls(model, about["binary"], about["names"], arrays["codes"], previews, origins)
 
     def _codes(self, inputs: Any, captions: Sequence[str] | None) -> Any:
         if (middle := self.model.record.get("middle")) is None and self.binary:

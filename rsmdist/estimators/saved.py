@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,10 @@ import numpy as np
 import safetensors.numpy
 import scipy.sparse as sp
 
-from rsmdist.data.dataset import digest_of
-from rsmdist.data.decoding import decode_text, read_file
-from rsmdist.data.inputs import as_list
-from rsmdist.data.locations import write_atomically
-from rsmdist.errors import InputError
+from rsmdist.data.dataset import as_columns, digest_of
+from rsmdist.data.inputs import Expected, as_list
+from rsmdist.data.locations import read_file, write_atomically
+from rsmdist.errors import InputError, counted, some
 from rsmdist.records import Record, section, split
 
 if TYPE_CHECKING:
@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
     from rsmdist.models.model import Model
 
-FORMAT = 2  # a reader of 1 would pass over `nearest`, and count other words
+FORMAT = 3  # an earlier reader would count other words
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
 BLOCK = 4096  # inputs whose counts exist at one time
+BLANK = {"text": "no known word", "images": "no descriptors", "counts": "no counts"}
 
 
 @dataclass
@@ -58,20 +59,51 @@ class SavedModel:
         """The sweep, params and scores that it came from."""
         return self.record["about"]
 
+    @property
+    def expected(self) -> Expected:
+        record = self.record
+        captioned = self.medium != "counts" and any(n == "caption" for _, n in record["sources"])
+        return Expected(
+            self.medium,
+            as_columns(record["columns"]),
+            record.get("encoding"),
+            record.get("from_table", False),
+            captioned,
+            record.get("width", 0),
+        )
+
     def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
         """Each input's class, or its list of classes if it can have several."""
-        labels = self.labels(self.decision_function(inputs, captions))
+        labels = [row for scores in self._warning(inputs, captions) for row in self.labels(scores)]
         return labels if "thresholds" in self.record else [row[0] for row in labels]
 
     def decision_function(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
         """(inputs, classes) scores. Larger is likelier; they are logits, not probabilities."""
+        return np.concatenate([*self._warning(inputs, captions)])
+
+    def scored(
+        self, inputs: Any, captions: Sequence[str] | None = None
+    ) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Block by block: the scores, and for each row a warning if they rest on nothing in it."""
         if not self.classifies:
             raise InputError(
                 "This model was trained without an output layer. It gives codes and searches, but no labels."
             )
-        return np.concatenate(
-            [self._model.scores(counts) for counts in self._blocks(inputs, captions)]
-        )
+        for counts in self._blocks(inputs, captions):
+            blank = (counts.sum(1) == 0).tolist()
+            yield self._model.scores(counts), [BLANK[self.medium] * row for row in blank]
+
+    def _warning(self, inputs: Any, captions: Sequence[str] | None) -> Iterator[np.ndarray]:
+        marks: list[str] = []
+        for scores, own in self.scored(inputs, captions):
+            marks += own
+            yield scores
+        if rows := [str(row) for row, mark in enumerate(marks) if mark]:
+            warnings.warn(
+                f"The labels of {counted(len(rows), 'input')} with {BLANK[self.medium]} are mere "
+                f"guesses. Counted from 0: {some(rows)}.",
+                stacklevel=3,
+            )
 
     def transform(
         self, inputs: Any, captions: Sequence[str] | None = None
@@ -84,9 +116,10 @@ class SavedModel:
         """The classes that each row of scores stands for, likeliest first."""
         if "thresholds" not in self.record:
             return [[self.classes[best]] for best in scores.argmax(1)]
+        present = map(np.flatnonzero, scores > self.record["thresholds"])
         return [
-            [self.classes[i] for i in np.argsort(-row) if row[i] > self.record["thresholds"][i]]
-            for row in scores
+            [self.classes[i] for i in own[np.argsort(-row[own])]]
+            for row, own in zip(scores, present, strict=True)
         ]
 
     def counts(self, inputs: Any, captions: Sequence[str] | None = None) -> sp.csr_array:
@@ -141,7 +174,8 @@ class SavedModel:
 
     def _blocks(self, inputs: Any, captions: Sequence[str] | None) -> Iterable[sp.csr_array]:
         if self.medium == "counts":
-            yield self._checked(inputs)
+            matrix = self._checked(inputs)
+            yield from (matrix[top : top + BLOCK] for top in range(0, matrix.shape[0] or 1, BLOCK))
             return
         inputs = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else as_list(inputs)
         captions = [""] * len(inputs) if captions is None else list(captions)
@@ -190,7 +224,7 @@ class SavedModel:
         return matrix
 
 
-def _document(document: Any) -> str:
+def _document(document: Any) -> str | bytes:
     """A `Path` is a file. A string is a file if one has that name, and otherwise the text itself."""
     if isinstance(document, os.PathLike) or (
         isinstance(document, str) and os.path.isfile(document)
@@ -198,7 +232,7 @@ def _document(document: Any) -> str:
         document = read_file(os.fspath(document))
     if not isinstance(document, str | bytes):
         raise InputError(f"A document must be a text, bytes or a path, not {document!r}.")
-    return decode_text(document) if isinstance(document, bytes) else document
+    return document
 
 
 def holds_another(folder: Path, model: SavedModel) -> bool:

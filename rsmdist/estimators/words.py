@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rsmdist.data.decoding import decode_text, load_image
+from rsmdist.data.decoding import check_encoding
 from rsmdist.data.inputs import as_list
+from rsmdist.data.pictures import load_image
 from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_settings, seed_from
 from rsmdist.features import pca_sift
@@ -203,11 +204,13 @@ class TextWords(_FromRaw):
     language: str = "english"
     stem: bool = True
     stop_words: bool = True
+    negations: bool = True
     stop_list: Sequence[str] = ()
     numbers: bool = True
     pairs: bool = False
     strip_headers: bool = False
     strip_quotes: bool = False
+    encoding: str | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X, y)
@@ -216,6 +219,7 @@ class TextWords(_FromRaw):
     def fit_transform(self, X: Any, y: Any = None) -> sp.csr_array:
         check_settings(self)
         labels = None
+        check_encoding(self.encoding or "utf-8")
         if self.vocabulary == "infogain":
             if y is None:
                 raise InputError("vocabulary='infogain' needs labels: call fit(documents, labels).")
@@ -235,8 +239,8 @@ class TextWords(_FromRaw):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array(self.vocabulary_, object)
 
-    def _documents(self, X: Any) -> list[str]:
-        documents = [decode_text(d) if isinstance(d, bytes) else d for d in self._checked(X)]
-        if not all(isinstance(document, str) for document in documents):
+    def _documents(self, X: Any) -> list[str | bytes]:
+        documents = self._checked(X)
+        if not all(isinstance(document, str | bytes) for document in documents):
             raise InputError("Each document must be a string or bytes. Write '' for a missing one.")
         return documents

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from rsmdist.data.decoding import load_image
+from rsmdist.data.pictures import load_image
 from rsmdist.features.settings import COLOUR, Describing, Tokenizing
 from rsmdist.kernels.threads import own_threads
 from rsmdist.records import Record
@@ -84,7 +84,7 @@ class TextCounter:
     tokenizing: Tokenizing
     vocabulary: list[str]
 
-    def counts(self, documents: Iterable[str]) -> sp.csr_array:
+    def counts(self, documents: Iterable[str | bytes]) -> sp.csr_array:
         from rsmdist.features.text import count_terms, in_vocabulary
 
         index = {term: i for i, term in enumerate(self.vocabulary)}

@@ -1,7 +1,7 @@
 """What can be set about features. This module loads no heavy library."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from rsmdist.errors import InputError
 
@@ -58,6 +58,15 @@ class Tokenizing:
     pairs: bool = False
     strip_headers: bool = False
     strip_quotes: bool = False
+    # What is stored without the rest was counted as these defaults say.
+    negations: bool = False
+    encoding: str | None = None  # of documents that are not UTF-8
+    dotted_i: bool = True  # whether a Turkish İ leaves Unicode's loose dot behind
+
+
+TOKENIZING_FIELDS = tuple(
+    field.name for field in fields(Tokenizing) if field.name not in ("encoding", "dotted_i")
+)
 
 
 def parse_cells(layout: str) -> list[tuple[int, int]]:
@@ -87,8 +96,9 @@ def clustering_for(recipe: str) -> Clustering:
     return Clustering()
 
 
-def tokenizing_for(recipe: str) -> Tokenizing:
-    return Tokenizing(numbers=recipe != "thesis")
+def tokenizing_for(recipe: str, encoding: str | None = None) -> Tokenizing:
+    fast = recipe != "thesis"
+    return Tokenizing(numbers=fast, negations=fast, encoding=encoding, dotted_i=False)
 
 
 def default_words(kind: str, recipe: str, rows: int) -> int:

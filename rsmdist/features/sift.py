@@ -26,10 +26,7 @@ def positions_of(points: np.ndarray | Sequence, shape: tuple[int, ...]) -> np.nd
 
 
 def describe(image: np.ndarray, settings: Describing) -> Described:
-    # Scaling a very thin picture down can leave it no pixels, which OpenCV refuses.
-    keypoints, found = (
-        detector(settings).detectAndCompute(image, None) if image.size else ((), image)
-    )
+    keypoints, found = detector(settings).detectAndCompute(image, None)
     if not keypoints:
         return Described(np.empty((0, 128), np.uint8), np.empty((0, 2), np.uint8))
     if settings.root:

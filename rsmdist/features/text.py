@@ -11,9 +11,16 @@ import regex
 import scipy.sparse as sp
 import Stemmer
 
+from rsmdist.data.decoding import decode_text, fold
 from rsmdist.features.settings import Tokenizing, check_language
 
 LONGEST_WORD = 40
+NEGATIONS = {
+    "no", "not", "never", "nor", "neither", "none", "nothing", "nobody", "noone", "nowhere",
+    "cannot", "cant", "couldnt", "hasnt", "without",
+}  # fmt: skip
+_ENGLISH = ("english", "porter")
+_CONTRACTIONS = {"can't": "can not", "won't": "will not", "n't": " not"}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _RUNS = regex.compile(f"[{_UNSPACED}]+")
 _WORDS = {True: regex.compile(r"[\p{L}\p{M}\p{N}]+"), False: regex.compile(r"[\p{L}\p{M}]+")}
@@ -33,16 +40,20 @@ class Terms(NamedTuple):
 def spelt_out(settings: Tokenizing) -> Tokenizing:
     """With the stop words listed, so that a saved model depends on no library's list."""
     check_language(settings)
-    words = set(map(_fold, settings.stop_list))
-    if settings.stop_words and settings.language in ("english", "porter"):
+    words = {_fold(word, settings) for word in settings.stop_list}
+    if settings.stop_words and settings.language in _ENGLISH:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-        words |= ENGLISH_STOP_WORDS
+        words |= ENGLISH_STOP_WORDS - NEGATIONS if settings.negations else ENGLISH_STOP_WORDS
     return replace(settings, stop_words=False, stop_list=tuple(sorted(words)))
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _fold(text: str, settings: Tokenizing) -> str:
+    if settings.dotted_i:
+        return unicodedata.normalize("NFKC", text).casefold()
+    if settings.language == "turkish":
+        text = unicodedata.normalize("NFKC", text).replace("I", "ı")
+    return fold(text)
 
 
 def _letter_pairs(run: regex.Match) -> str:
@@ -50,12 +61,17 @@ def _letter_pairs(run: regex.Match) -> str:
     return f" {' '.join(map(''.join, pairwise(run[0]))) or 2 * run[0]} "
 
 
-def _words(document: str, settings: Tokenizing) -> list[str]:
-    text = _fold(document.replace("\r\n", "\n").replace("\r", "\n"))
+def _words(document: str | bytes, settings: Tokenizing) -> list[str]:
+    text = document if isinstance(document, str) else decode_text(document, settings.encoding)
+    text = _fold(text.replace("\r\n", "\n").replace("\r", "\n"), settings)
     if settings.strip_headers:
         text = _HEADER.sub("", text)
     if settings.strip_quotes:
         text = _QUOTE.sub("", text)
+    if settings.negations and settings.language in _ENGLISH:
+        text = text.replace("’", "'")
+        for short, long in _CONTRACTIONS.items() if "n't" in text else ():
+            text = text.replace(short, long)
     if text.isascii():  # the same words, several times as fast
         return text.translate(_ASCII[settings.numbers]).split()
     return _WORDS[settings.numbers].findall(_RUNS.sub(_letter_pairs, text))
@@ -75,7 +91,7 @@ class _Numbering(dict[str, int]):
         return self[word]
 
 
-def count_terms(documents: Iterable[str], settings: Tokenizing) -> Terms:
+def count_terms(documents: Iterable[str | bytes], settings: Tokenizing) -> Terms:
     numbering = _Numbering(settings)
     found = [
         np.fromiter(map(numbering.__getitem__, _words(text, settings)), np.int32)

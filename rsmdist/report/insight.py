@@ -7,8 +7,9 @@ import scipy.sparse as sp
 import torch
 
 from rsmdist.data.dataset import Item
-from rsmdist.data.decoding import decode_image, decode_text
+from rsmdist.data.decoding import decode_text
 from rsmdist.data.labels import label_matrix
+from rsmdist.data.pictures import decode_image
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
@@ -37,7 +38,7 @@ def corpus_of(ledger: Ledger) -> Corpus | None:
         "objective": ledger.objective,
     }
     try:
-        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir, check=False)
+        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir)
     except (InputError, OSError):
         return None
     return corpus if corpus.fingerprint == ledger.data_fingerprint else None
@@ -147,7 +148,7 @@ def examples(
             out["predicted"] = model.labels(scores[i : i + 1])[0] or ["no class"]
         if model.medium == "images":
             return out | {"image": plots.picture(decode_image(item.read(), 160, colour=True))}
-        return out | {"text": decode_text(item.read())[:240]}
+        return out | {"text": decode_text(item.read(), model.expected.encoding)[:240]}
 
     return {
         "Ranked best": [*map(card, order[:EXAMPLES])],

@@ -44,8 +44,7 @@ def _plot(draw: Callable[..., None]) -> Callable[..., str]:
 
 
 def picture(pixels: np.ndarray) -> str:
-    shown = Image.fromarray(pixels) if pixels.size else Image.new("L", (1, 1))  # too thin to scale
-    shown.save(stream := io.BytesIO(), "JPEG", quality=85)
+    Image.fromarray(pixels).save(stream := io.BytesIO(), "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 

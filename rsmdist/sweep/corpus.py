@@ -1,15 +1,17 @@
 """A sweep's data: read, checked, split, and named by its contents."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from rsmdist.data.dataset import Dataset, Item, Source, digest_of, some
+from rsmdist.data.copies import SIDE, Prints
+from rsmdist.data.dataset import Dataset, Item, Source, as_columns, digest_of
 from rsmdist.data.partition import Partition, partition, review
 from rsmdist.data.readers import READERS
 from rsmdist.data.scanning import scan
-from rsmdist.errors import InputError
+from rsmdist.errors import InputError, counted, printable, some
 from rsmdist.sweep.progress import bar
 from rsmdist.sweep.schema import Sweep
 from rsmdist.sweep.stages import Stage, fingerprint, stage
@@ -20,7 +22,6 @@ class Corpus:
     dataset: Dataset
     parts: Partition
     objective: str
-    notes: list[str]
     chosen: dict[Stage, np.ndarray] = field(default_factory=dict)  # the rows behind each stage
     _known: dict[tuple, tuple[Stage, Stage]] = field(default_factory=dict)
 
@@ -71,45 +72,62 @@ class Corpus:
         sizes = [
             f"{len(rows):,} {name}" for name, rows in self.parts._asdict().items() if len(rows)
         ]
-        return f"{', '.join(sizes)} rows; {len(self.dataset.classes)} classes"
+        return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}"
 
 
-def load_corpus(sweep: Sweep, workdir: Path, check: bool) -> Corpus:
-    """With `check`, each new file is decoded once, so that a bad one shows before any long work."""
-    data = sweep.data
-    source = Source(
-        data.path,
-        sweep.medium,
-        data.train,
-        data.test,
-        {str(role): name for role, name in data.columns.items()},
-        data.label_separator,
-    )
-    dataset = READERS[data.format](source)
-    memory = workdir / "scans" / f"{fingerprint([data.path, sweep.medium])}.json"
-    with bar("Checking files", len(dataset.items)) as advance:
-        dataset.items, defects = scan(
-            dataset.items, sweep.medium, memory, check or data.unreadable == "skip", advance
+def load_corpus(sweep: Sweep, workdir: Path) -> Corpus:
+    corpus = examine(sweep, workdir)
+    if problems := corpus.dataset.problems:
+        notes = [f"Note: {note}" for note in corpus.dataset.notes]
+        raise InputError(
+            "\n".join(map(printable, [*notes, *(f"Cannot run: {p}" for p in problems)]))
         )
-    if bad := [
-        f"{item.file.location if item.file else item.name} {why}"
-        for item, why in zip(dataset.items, defects, strict=True)
-        if why
-    ]:
-        dataset = dataset.take(np.flatnonzero(np.array(defects) == ""))
-        if data.unreadable == "skip":
-            dataset.notes.append(f"Skipping {len(bad):,} unreadable files: {some(bad, 3)}.")
-        else:
-            them = "them" if len(bad) > 1 else "it"
-            dataset.problems.append(
-                f"{some(bad)}. Fix or remove {them}, or set data.unreadable: skip."
-            )
+    return corpus
+
+
+def examine(sweep: Sweep, workdir: Path) -> Corpus:
+    """The data set's `problems` say whether a sweep can run on it."""
+    data = sweep.data
+    dataset, prints = _read(sweep, workdir)
     objective = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
     if objective == "accuracy" and dataset.labels.ndim == 2:
         dataset.problems.append("objective: accuracy needs one label for each row. Use map.")
     supervised = objective != "perplexity"
-    parts = partition(dataset, data.validation, data.split_seed, data.labelled, supervised)
+    parts = partition(dataset, prints, data.validation, data.split_seed, data.labelled, supervised)
     problems, notes = review(dataset, parts, supervised)
-    if problems := dataset.problems + problems:
-        raise InputError("\n".join(problems + dataset.notes + notes))
-    return Corpus(dataset, parts, objective, dataset.notes + notes)
+    dataset.problems += problems
+    dataset.notes += notes
+    return Corpus(dataset, parts, objective)
+
+
+def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
+    """Each new file is decoded once, so that a bad one shows before any long work."""
+    data, medium = sweep.data, sweep.medium
+    columns = as_columns(data.columns)
+    source = Source(
+        data.path, medium, data.train, data.test, columns, data.label_separator, data.encoding
+    )
+    dataset = READERS[data.format](source)
+    if columns and data.format != "table":
+        dataset.notes.append("data.columns has no effect, as data.format is not table.")
+    memory = workdir / "scans" / f"{fingerprint([data.path, medium, data.encoding, SIDE])}.json"
+    with bar("Checking files", len(dataset.items)) as advance:
+        looks = scan(dataset.items, source, memory, advance)
+    dataset.items = [
+        Item(*item[:4], look.digest) for item, look in zip(dataset.items, looks, strict=True)
+    ]
+    if bad := [look.defect for look in looks if look.defect]:
+        dataset = dataset.take(np.flatnonzero([not look.defect for look in looks]))
+        looks = [look for look in looks if not look.defect]
+        named = " ".join(bad[:5]) + f" {len(bad) - 5:,} more cannot be read." * (len(bad) > 5)
+        if data.unreadable == "skip":
+            dataset.notes.append(f"Skipping {counted(len(bad), 'unreadable file')}. {named}")
+        else:
+            them = "them" if len(bad) > 1 else "it"
+            dataset.problems.append(f"{named} Fix or remove {them}, or set data.unreadable: skip.")
+    used = Counter(look.encoding for look in looks if look.encoding and "utf" not in look.encoding)
+    if used and not data.encoding:
+        guesses = [f"{counted(count, 'file')} as {name}" for name, count in used.most_common()]
+        dataset.notes.append(f"Reading {some(guesses)}. If that is wrong, set data.encoding.")
+    digests, likenesses = [look.digest for look in looks], [look.likeness for look in looks]
+    return dataset, Prints(digests, likenesses, medium == "images")

@@ -47,7 +47,8 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     }
     trained = store.read(stage.name)
     record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
-    record["columns"] = ledger.data["columns"]
+    record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
+    record["from_table"] = ledger.data["format"] == "table"
     judged = store.read(row.scores.inputs["model"].name)
     if "judged.thresholds" in judged:
         record["thresholds"] = judged["judged.thresholds"]

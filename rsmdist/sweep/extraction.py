@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.data.dataset import Item, digest_of
-from rsmdist.data.decoding import decode_image, decode_text
+from rsmdist.data.pictures import decode_image
 from rsmdist.errors import InputError
 from rsmdist.features.descriptors import describe, subsample
 from rsmdist.features.settings import Describing, Tokenizing
@@ -96,9 +96,7 @@ def extract(store: Store, table: Stage, items: list[Item], worker: dict) -> Inde
     """One shard of descriptors or tokens."""
     digests = [item.digest for item in items]
     if table.kind == "tokens":
-        terms = count_terms(
-            (decode_text(_content(item)) for item in items), Tokenizing(**table.settings)
-        )
+        terms = count_terms(map(_content, items), Tokenizing(**table.settings))
         names = np.frombuffer("".join(f"{name}\n" for name in terms.names).encode(), np.uint8)
         return write_counts(store, table, digests, terms.counts, names=names)
     descriptors, positions = zip(*_described(store, table, items), strict=True)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -11,8 +12,8 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
-from rsmdist.data.decoding import decode_text, read_file
-from rsmdist.data.locations import absolute
+from rsmdist.data.decoding import decode_text, fold, unfenced
+from rsmdist.data.locations import absolute, read_file
 from rsmdist.errors import InputError, redact
 from rsmdist.sweep.schema import Sweep
 
@@ -37,27 +38,14 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
         origin, base, raw = (
             str(source),
             path.parent,
-            _parse(decode_text(path.read_bytes()), str(source)),
+            _parse(unfenced(decode_text(path.read_bytes(), name=str(source))), str(source)),
         )
     if not isinstance(raw, dict):
         raise InputError(f"{origin} must hold settings such as name: and data:.")
     bases = dict.fromkeys(("data.path", "store", "features.stop_list"), base)
-    for override in [overrides] if isinstance(overrides, str) else overrides:
-        key, equals, value = override.partition("=")
-        if not equals or not (key := key.strip().lower()):
-            raise InputError(
-                f"{override!r} is not an override. Write key=value, as in model.hidden=512."
-            )
-        literal = key in ("data.path", "store", "name", "tracking.uri", "data.label_separator")
-        _assign(raw, key.split("."), value if literal else _parse(value, redact(override)), key)
+    for key in apply_overrides(raw, overrides):
         bases |= {name: Path.cwd() for name in bases if f"{name}.".startswith(f"{key}.")}
-    try:
-        sweep = Sweep.model_validate(raw)
-    except ValidationError as error:
-        messages = dict.fromkeys(
-            f"{origin}: {_explain(problem)}" for problem in error.errors()[:10]
-        )
-        raise InputError(redact("\n".join(messages))) from None
+    sweep = validated(raw, origin)
     if sweep.data.path:
         sweep.data.path = absolute(sweep.data.path, bases["data.path"])
     if sweep.store:
@@ -69,6 +57,31 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
                     read_file(absolute(words[0], bases["features.stop_list"]))
                 ).split()
     return sweep
+
+
+def apply_overrides(raw: dict, overrides: Iterable[str]) -> list[str]:
+    """Gives the keys that were set."""
+    keys = []
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, value = override.partition("=")
+        if not equals or not (key := key.strip().lower()):
+            raise InputError(
+                f"{override!r} is not an override. Write key=value, as in model.hidden=512."
+            )
+        literal = key in ("data.path", "store", "name", "tracking.uri", "data.label_separator")
+        _assign(raw, key.split("."), value if literal else _parse(value, redact(override)), key)
+        keys.append(key)
+    return keys
+
+
+def validated(raw: dict, origin: str) -> Sweep:
+    try:
+        return Sweep.model_validate(raw)
+    except ValidationError as error:
+        messages = dict.fromkeys(
+            f"{origin}: {_explain(problem)}" for problem in error.errors()[:10]
+        )
+        raise InputError(redact("\n".join(messages))) from None
 
 
 def _find(source: str | os.PathLike) -> Path:
@@ -86,6 +99,7 @@ def _find(source: str | os.PathLike) -> Path:
 
 def _parse(text: str, origin: str) -> Any:
     """YAML 1.2, in which 3e-4 is a number, `no` is a word and a repeated key is an error."""
+    text = re.sub("[\xa0\u2007\u202f\u3000]", " ", text)  # as copied from a page
     try:
         depth = 0
         for event in YAML(typ="safe", pure=True).parse(text):
@@ -116,7 +130,7 @@ def _plain(value: Any, origin: str, budget: list[int], depth: int = 0) -> Any:
         )
     if isinstance(value, Mapping):
         out = {
-            str(key).strip().lower(): _plain(inner, origin, budget, depth + 1)
+            fold(str(key)).strip(): _plain(inner, origin, budget, depth + 1)
             for key, inner in value.items()
         }
         if len(out) < len(value):

@@ -57,9 +57,9 @@ class Plan:
             )
 
 
-def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
+def make_plan(sweep: Sweep, workdir: Path) -> Plan:
     _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
-    corpus = load_corpus(sweep, workdir, check)
+    corpus = load_corpus(sweep, workdir)
     spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
     _check_use(plan)

@@ -7,14 +7,14 @@ from contextlib import contextmanager, nullcontext
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from rsmdist.errors import redact
+from rsmdist.errors import for_terminal
 
 LINE_EVERY = 30  # seconds
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
-    console.print(redact(message))
+    console.print(for_terminal(message))
 
 
 @contextmanager

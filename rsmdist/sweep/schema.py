@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from rsmdist.data.decoding import check_encoding, fold
 from rsmdist.features.settings import parse_cells
 from rsmdist.models.kinds import HIDDEN_UNITS, parse_units
 from rsmdist.sweep.axes import AsAxis
@@ -22,7 +23,7 @@ Axis = Annotated[list[T], AsAxis()]
 
 
 def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    return fold(value).strip().removesuffix(".") if isinstance(value, str) else value
 
 
 def _no_truth(value: Any) -> Any:
@@ -63,6 +64,7 @@ Share = Annotated[float, Field(ge=0, lt=1), Number]
 Stack = Annotated[list[Annotated[int, Field(ge=1, le=MAX_HIDDEN)]], Field(max_length=16)]
 Visible = Annotated[str, Word, AfterValidator(lambda name: parse_units(name) and name)]
 Hidden = Annotated[str, Word, AfterValidator(lambda name: parse_units(name, HIDDEN_UNITS) and name)]
+Headings = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 Kind = Literal[
     "rsm", "dual-rsm", "dbn", "gaussian-rsm", "constrained-poisson", "rate-adapting-poisson", "up-lsi",
     "harmonium", "autoencoder", "logistic", "mlp", "svm", "kernel-svm", "lda",
@@ -90,11 +92,13 @@ class Data(Section):
     path: str = ""
     """A folder, file or URI. Relative to the sweep file, or to the current folder in an override."""
     train: str | None = None
-    """The training folder, VOC list or counts file, if it has another name."""
+    """The training folder, table, VOC list or counts file inside `path`, if it has another name."""
     test: str | None = None
     """The same for the test set."""
-    columns: dict[Literal["path", "text", "label", "split", "caption"], str] = {}
-    """A table's own headings, such as `{text: Message, label: Topic}`."""
+    columns: dict[Literal["path", "text", "label", "split", "caption"], Headings] = {}
+    """A table's own headings, such as `{text: [Subject, Body], label: Topic}`. Several texts are joined, several label columns are flags or names, and `[]` passes over a column."""
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
+    """Of text that is not UTF-8, such as `cp1251`. By default it is guessed, and a note says as what."""
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     """Between the labels in a cell, or `none`. By default `;` and `|`."""
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.15
@@ -153,6 +157,8 @@ class Features(Section):
     """Reduce words to their stems. On."""
     stop_words: Axis[bool] = []
     """Drop common English words. On."""
+    negations: Axis[bool] = []
+    """Keep English negations such as `not`, `no` and `never`, and read `n't` as `not`. On, except in the thesis' recipe."""
     stop_list: Annotated[list[list[str]], AsAxis(nested=True)] = []
     """More words to drop: a list, or a `.txt` file of them."""
     numbers: Axis[bool] = []
@@ -321,10 +327,6 @@ class Sweep(Section):
             raise ValueError("features must be left out for data.format: counts.")
         if self.data.format != "counts" and None in kinds:
             raise ValueError("features.kind is required: sift, dense-sift, pca-sift or text.")
-        if self.data.format == "table" and (self.data.train or self.data.test):
-            raise ValueError(
-                "data.train and data.test are not for a table. Give it a split column."
-            )
         if "text" in kinds and (len(kinds) > 1 or self.data.format in ("voc", "demo")):
             raise ValueError("features.kind: text cannot be used on images.")
         return self

@@ -7,6 +7,7 @@ from rsmdist.features.settings import (
     COLOUR,
     DESCRIBING_FIELDS,
     SHAPE,
+    TOKENIZING_FIELDS,
     cell_count,
     check_language,
     check_nearest,
@@ -85,7 +86,8 @@ class Sources:
         return stage("words", settings, codebook=codebook)
 
     def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
-        check_language(settings := self.choices.fill(tokenizing_for(self.sweep.recipe), "features"))
+        usual = tokenizing_for(self.sweep.recipe, self.sweep.data.encoding)
+        check_language(settings := self.choices.fill(usual, "features", TOKENIZING_FIELDS))
         tokens = stage("tokens", asdict(settings))
         vocabulary = stage("vocabulary", {"words": size}, tokens=tokens, rows=rows, labels=labels)
         return stage("terms", {"captions": captions}, vocabulary=vocabulary)

@@ -37,8 +37,11 @@ class Served:
             ]
         if not model.classifies:
             return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
-        scores = model.decision_function(inputs, captions)
-        return pandas.DataFrame({"labels": model.labels(scores), "scores": scores.tolist()})
+        blocks = [
+            pandas.DataFrame({"labels": model.labels(s), "scores": s.tolist(), "warning": marks})
+            for s, marks in model.scored(inputs, captions)
+        ]
+        return pandas.concat(blocks, ignore_index=True)
 
 
 def _load_pyfunc(path: str) -> Served:  # the name that MLflow looks for
@@ -86,10 +89,15 @@ def _save(model: SavedModel, folder: Path) -> None:
         content: Any = ColSpec(
             "binary" if model.medium == "images" else "string", COLUMNS[model.medium]
         )
-        captioned = any(name == "caption" for _, name in model.record["sources"])
+        captioned = model.expected.captioned
         inputs = Schema([content] + [ColSpec("string", "caption", required=False)] * captioned)
     numbers: Any = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
-    outputs = Schema([ColSpec(Array(DataType.string), "labels")] * model.classifies + [numbers])
+    labelled: Any = [
+        ColSpec(Array(DataType.string), "labels"),
+        numbers,
+        ColSpec("string", "warning"),
+    ]
+    outputs = Schema(labelled if model.classifies else [numbers])
     model.save(folder / "exported")
     mlflow.pyfunc.save_model(
         str(folder / "pyfunc"),

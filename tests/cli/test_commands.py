@@ -128,7 +128,7 @@ def captioned(folder):
 def test_init_writes_a_file_that_plans(make, medium, objective, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "sweep.yaml").write_text(starter(str(make(tmp_path / "data")), tmp_path))
-    plan = make_plan(load(tmp_path / "sweep.yaml"), tmp_path, check=True)
+    plan = make_plan(load(tmp_path / "sweep.yaml"), tmp_path)
     assert (plan.sweep.medium, plan.corpus.objective) == (medium, objective)
 
 

@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from rsmdist.data.dataset import Source
-from rsmdist.data.decoding import decode_image, decode_text
+from rsmdist.data.decoding import decode_text
+from rsmdist.data.pictures import decode_image
 from rsmdist.data.readers import READERS
 from rsmdist.errors import InputError
 from rsmdist.sweep.corpus import load_corpus
@@ -71,7 +72,7 @@ def corpus(path, workdir, **data):
         "data": {"format": "folders", "path": str(path), **data},
         "features": {"kind": "sift"},
     }
-    return load_corpus(load(sweep), workdir, check=True)
+    return load_corpus(load(sweep), workdir)
 
 
 def test_litter_names_and_letter_case_change_nothing(tmp_path):
@@ -89,7 +90,8 @@ def test_litter_names_and_letter_case_change_nothing(tmp_path):
     (messy / "train").rename(messy / "Train")
     (messy / "test").rename(messy / "TEST")
     one, other = corpus(clean, tmp_path), corpus(messy, tmp_path)
-    assert one.fingerprint == other.fingerprint and one.notes == other.notes
+    assert one.fingerprint == other.fingerprint and one.dataset.notes == other.dataset.notes
+    assert len(other.dataset.unused_files) == 5
 
 
 def test_all_problems_come_in_one_message(tmp_path):
@@ -100,13 +102,13 @@ def test_all_problems_come_in_one_message(tmp_path):
     with pytest.raises(InputError) as caught:
         corpus(data, tmp_path)
     for part in (
-        "bad.jpg is not a readable image",
-        "no training rows: star",
-        "1 test rows also occur",
+        f"Cannot run: {data}/train/ellipse/bad.jpg is not a readable image",
+        "Note: No training row has the class star",
+        "Note: Training has copies of 1 row of the test set",
     ):
         assert part in str(caught.value)
     (data / "test/star/copy.png").unlink()
-    assert "Skipping 1 unreadable" in corpus(data, tmp_path, unreadable="skip").notes[0]
+    assert "Skipping 1 unreadable" in corpus(data, tmp_path, unreadable="skip").dataset.notes[0]
 
 
 def test_voc_lists_and_annotations_agree(voc, tmp_path):

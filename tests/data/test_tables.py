@@ -66,7 +66,7 @@ def test_several_labels_in_a_cell(tmp_path):
     assert read("text,label\nx,a;b\ny,b\nz,\n", tmp_path).labels.tolist() == [
         [1, 1],
         [0, 1],
-        [-1, -1],
+        [0, 0],
     ]
     assert read('text,label\nx,"a, b"\ny,b\n', tmp_path, label_separator=",").labels.tolist() == [
         [1, 1],
@@ -79,10 +79,10 @@ def test_several_labels_in_a_cell(tmp_path):
     [
         ('text,label\nx,"a, b"\ny,b\n', "one class or several"),
         ("text,label\nhello, world,a\nx,b\n", "line 2 has 3 cells"),
-        ('text,label\n"open,a\nx,b\n', "quote"),
+        ('text,label\n"open, and shut,a\nx,b\n', "quote"),
         ("message,topic\nx,a\n", "data.columns"),
         ("text,label,split\nx,a,later\n", "row 2: split must be"),
-        (b"PK\3\4", "Save the sheet as CSV"),
+        (b"PK\3\4", "not a zip file"),
         ('{"text": "x"}\n{"text"', "line 2"),
     ],
 )
@@ -109,6 +109,8 @@ def test_other_count_files_equal_npz(suffix, tmp_path):
 
 def test_labels_are_never_an_input(tmp_path):
     table = "text,tags\nx,a\ny,b\n"
-    assert not any(item.caption for item in read(table, tmp_path, columns={"label": "Tags"}).items)
+    assert not any(
+        item.caption for item in read(table, tmp_path, columns={"label": ["Tags"]}).items
+    )
     with pytest.raises(InputError, match="both caption and label"):
-        read(table, tmp_path, columns={"label": "tags", "caption": "tags"})
+        read(table, tmp_path, columns={"label": ["tags"], "caption": ["tags"]})

@@ -8,6 +8,7 @@ from skimage import data
 from sklearn.cluster import KMeans
 
 import rsmdist
+from rsmdist.data.pictures import load_image
 from rsmdist.features import dense_sift, pca_sift, sift
 from rsmdist.features.descriptors import describe
 from rsmdist.features.settings import Describing
@@ -64,10 +65,11 @@ def test_blank_and_tiny_images_are_valid_documents(kind):
         ("pca-sift", False, 36),
     ],
 )
-@pytest.mark.parametrize("shape", [(0, 640), (640, 0), (1, 3000), (5000, 2)])
+@pytest.mark.parametrize("shape", [(1, 3000), (5000, 2), (1, 1)])
 def test_a_thin_picture_has_no_descriptors(kind, colour, width, shape):
     pixels = np.random.default_rng(0).integers(256, size=shape + (3,) * colour, dtype=np.uint8)
     projection = np.ones((pca_sift.WIDTH + 1, width), np.float32) if kind == "pca-sift" else None
+    pixels = load_image(pixels, 640, colour)
     found, positions = describe(pixels, Describing(kind, colour=colour), projection)
     assert found.shape == (0, width) and positions.shape == (0, 2)
 

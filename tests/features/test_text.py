@@ -32,6 +32,23 @@ def test_terms(text, settings, terms):
     assert dict(zip(names, counts.toarray()[0], strict=True)) == terms
 
 
+@pytest.mark.parametrize(
+    ("text", "settings", "terms"),
+    [
+        ("this movie is not good", {}, ["good", "movie", "not"]),
+        ("no, never", {}, ["never", "no"]),
+        ("it isn’t good, and I can't, won't", {}, ["good", "not"]),
+        ("this movie is not good", {"negations": False}, ["good", "movie"]),
+        ("not good", {"stop_list": ["not"]}, ["good"]),
+        ("İSTANBUL İstanbul istanbul", {}, ["istanbul"]),
+        ("ILIK ılık İYİ iyi", {"language": "turkish"}, ["iyi", "ılık"]),
+        ("да".encode("koi8-r"), {"encoding": "koi8-r"}, ["да"]),
+    ],
+)
+def test_default_words(text, settings, terms):
+    assert sorted(rsmdist.TextWords(stem=False, **settings).fit([text]).vocabulary_) == terms
+
+
 def test_information_gain_equals_scikit_learn():
     counts, labels = topic_counts()
     wanted = mutual_info_classif(counts.toarray() > 0, labels, discrete_features=True)

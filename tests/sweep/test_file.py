@@ -82,7 +82,7 @@ def test_paths_are_relative_to_the_file_or_in_an_override_to_the_current_folder(
 )
 def test_a_plan_that_cannot_work_is_refused(model, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        make_plan(load(counts_sweep(counts_folder(tmp_path), model=model)), tmp_path, check=False)
+        make_plan(load(counts_sweep(counts_folder(tmp_path), model=model)), tmp_path)
 
 
 def test_perplexities_of_different_counts_are_refused(tmp_path):
@@ -90,7 +90,7 @@ def test_perplexities_of_different_counts_are_refused(tmp_path):
         counts_folder(tmp_path), model={"scaling": ["raw", "log"]}, objective="perplexity"
     )
     with pytest.raises(InputError, match="same counts"):
-        make_plan(load(sweep), tmp_path, check=False)
+        make_plan(load(sweep), tmp_path)
 
 
 def test_a_stop_list_can_be_a_file(tmp_path):

@@ -178,7 +178,7 @@ def test_each_shipped_file_plans_and_runs_in_miniature(name, voc, news, miniatur
     sweep = load(name)
     paths = {"voc": [f"data.path={voc}"], "folders": [f"data.path={news}"], "demo": []}
     sweep = load(name, paths[sweep.data.format])
-    assert Schedule(make_plan(sweep, miniatures, check=False)).rows
+    assert Schedule(make_plan(sweep, miniatures)).rows
     table = rsmdist.run(shrunk(sweep.model_dump(exclude_unset=True)), workdir=miniatures)
     assert set(table.status) == {"finished"}
     assert Ledger.load(miniatures, sweep.name).winners()

@@ -1,0 +1,81 @@
+"""A model's answers on stdout, written block by block so that memory stays flat."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from rsmdist.cli.options import Format
+from rsmdist.cli.printing import csv_line, print_table, say
+from rsmdist.errors import counted, some
+
+if TYPE_CHECKING:
+    from rsmdist.data.inputs import Inputs
+    from rsmdist.estimators.saved import SavedModel
+
+_SCORE = "%.9g"  # all the digits of a float32
+
+
+class _Row(NamedTuple):
+    path: str
+    labels: list[str]
+    scores: tuple[float, ...]  # empty for a table, which shows none
+    warning: str
+
+
+def print_predictions(model: "SavedModel", inputs: "Inputs", format_: Format) -> None:
+    marked: dict[str, list[str]] = {}
+
+    def answers() -> Iterator[_Row]:
+        names = iter(inputs.names)
+        for scores, warnings in model.scored(inputs.contents, inputs.captions):
+            for own, labels, warning in zip(scores, model.labels(scores), warnings, strict=True):
+                shown = () if format_ == Format.table else tuple(own.tolist())
+                yield (row := _Row(next(names), labels, shown, warning))
+                if warning:
+                    marked.setdefault(warning, []).append(row.path)
+
+    rest = answers()
+    rows = chain([next(rest)], rest)  # most failures come before anything is printed
+    if format_ == Format.json:
+        _json(rows, model.classes)
+    elif format_ == Format.csv:
+        _csv(rows, model.classes)
+    else:
+        cells = zip(rows, inputs.previews(), strict=True)
+        print_table(
+            ["path", "labels", ""],
+            [
+                [row.path, "; ".join(row.labels) + f" ({row.warning})" * bool(row.warning), text]
+                for row, text in cells
+            ],
+        )
+    for warning, names in marked.items():
+        say(
+            f"Note: The labels of {counted(len(names), 'row')} with {warning} are mere guesses: {some(names)}."
+        )
+
+
+def _json(rows: Iterator[_Row], classes: list[str]) -> None:
+    scores = ", ".join(f"{json.dumps(name).replace('%', '%%')}: {_SCORE}" for name in classes)
+    for number, row in enumerate(rows):
+        start = json.dumps({"path": row.path, "labels": row.labels})[:-1]
+        end = f', "warning": "{row.warning}"' * bool(row.warning)
+        print(
+            ",\n" if number else "[\n",
+            start,
+            ', "scores": {',
+            scores % row.scores,
+            "}",
+            end,
+            sep="",
+            end="}",
+        )
+    print("\n]")
+
+
+def _csv(rows: Iterator[_Row], classes: list[str]) -> None:
+    scores = ",".join([_SCORE] * len(classes))
+    print(csv_line(["path", "labels", *(f"score {name}" for name in classes), "warning"]))
+    for row in rows:
+        print(csv_line([row.path, ";".join(row.labels)]), scores % row.scores, row.warning, sep=",")
