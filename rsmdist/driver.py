@@ -4,13 +4,14 @@ import os
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.sweep.cleaning import stake_claim
+from rsmdist.sweep.claims import stake_claim
 from rsmdist.sweep.file import load
 from rsmdist.sweep.ledger import Ledger, code_version, holding, latest_entry
 from rsmdist.sweep.plan import Plan, make_plan
@@ -52,10 +53,10 @@ def run_sweep(
         plan.store.open(create=True)
         schedule = Schedule(plan)
         ledger, before = _ledger(plan, schedule, workdir), latest_entry(workdir, sweep.name)
+        ledger.origin = before.origin if before else uuid.uuid4().hex
         if before:
             ledger.earlier = before.needs() if before.complete else before.earlier
         ledger.save()
-        stake_claim(ledger)
         say("\n".join([f"{sweep.name}: {plan.corpus.summary()}", *plan.corpus.notes]))
         mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
@@ -69,6 +70,7 @@ def run_sweep(
 
         try:
             if schedule.queue or schedule.unsuggested or schedule.refits():
+                stake_claim(ledger, plan.store)
                 from rsmdist.cluster.execution import execute
                 from rsmdist.cluster.session import connected
 
@@ -80,10 +82,14 @@ def run_sweep(
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
-            stake_claim(ledger)
+            stake_claim(ledger, plan.store)
         except BaseException as error:
-            with suppress(OSError):  # a mistake leaves the leaderboard as it was
-                (before if before and isinstance(error, InputError) else ledger).save()
+            with suppress(OSError):
+                if before and isinstance(error, InputError):  # a mistake leaves all as it was
+                    before.save()
+                    stake_claim(before, plan.store)
+                else:
+                    ledger.save()
             mirror.close(hurry=True)
             raise
         if mirror.close(hurry=False) and mirror.mirror:

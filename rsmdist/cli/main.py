@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import rsmdist
-from rsmdist.cli import models, sweeps, upkeep
+from rsmdist.cli import cleaning, models, sweeps, upkeep
 from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.kernels.memory import tune_memory
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 for command in (
     sweeps.demo, upkeep.init, upkeep.fetch, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui,
     sweeps.report, models.export, models.predict, models.index, models.search, sweeps.sync,
-    upkeep.doctor, upkeep.clean,
+    upkeep.doctor, cleaning.clean,
 ):  # fmt: skip
     app.command()(command)
 

@@ -1,7 +1,6 @@
-"""Commands around a sweep: its file, its data, its cluster and its disk."""
+"""Commands around a sweep: its file, its data and its cluster."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from rsmdist.cli.options import WORKDIR, Address, Overrides, Workdir
-from rsmdist.cli.printing import print_table
 from rsmdist.errors import InputError
 
 
@@ -73,40 +71,3 @@ def doctor(
             else ". Give a sweep file to check its data and store."
         )
     )
-
-
-def clean(
-    forget: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A sweep that is no longer kept.")
-    ] = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
-    workdir: Workdir = WORKDIR,
-) -> None:
-    """Show what uses the disk, and remove what no kept sweep needs."""
-    from rich.filesize import decimal
-
-    from rsmdist.sweep.cleaning import cleaning
-
-    if not (workdir / "sweeps").is_dir():
-        raise InputError(f"{workdir} is not a work folder. Is --workdir right?")
-    with cleaning(workdir, forget or ()) as job:
-        for survey in job.surveys:
-            if kinds := sorted({*survey.needed, *survey.spare}):
-                print(survey.store.location)
-                print_table(
-                    ["stage", "needed", "not needed"],
-                    [
-                        [kind, decimal(survey.needed[kind]), decimal(survey.spare[kind])]
-                        for kind in kinds
-                    ],
-                )
-        spare = decimal(sum(sum(survey.spare.values()) for survey in job.surveys))
-        if models := sum(survey.spare_models for survey in job.surveys):
-            print(f"{models:,} trained models are in no kept sweep's latest grid.")
-        if not (forget or any(survey.files for survey in job.surveys)):
-            print("Nothing to remove.")
-        elif yes or (sys.stdin.isatty() and typer.confirm(f"Remove {spare}?", err=True)):
-            job.carry_out()
-            print(f"Removed {spare}.")
-        else:
-            print(f"Nothing was removed. Pass --yes to free {spare}.")

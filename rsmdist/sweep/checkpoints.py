@@ -8,7 +8,7 @@ from typing import Generic
 
 from rsmdist.models.stacking import T
 from rsmdist.records import Record
-from rsmdist.sweep.store import MissingError, Store
+from rsmdist.sweep.store import EPOCHS, MissingError, Store
 
 INTERVAL = 20.0  # seconds between checkpoints
 
@@ -25,7 +25,7 @@ class Resumable(Generic[T]):
         """Jump to the furthest whole checkpoint that is not past `until`."""
         found = [
             (int(name.rpartition("/")[2].partition("-")[0]), name)
-            for name in self.store.children(self.folder)
+            for name in self.store.children(self.folder, EPOCHS)
         ]
         for epochs, name in sorted(found, reverse=True):
             if self.trainer.epochs_done < epochs <= until:

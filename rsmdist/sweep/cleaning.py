@@ -1,120 +1,100 @@
-"""What uses the disk, and what no kept sweep needs.
+"""What uses the disk, and what no kept sweep needs."""
 
-Several work folders can share a store, so each sweep leaves a claim there on what it uses.
-"""
-
-import re
-import socket
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rsmdist.data.locations import is_uri
-from rsmdist.records import Record
+from rsmdist.sweep.claims import Claim, claims_of, other_claims, real_place
+from rsmdist.sweep.inventory import FEATURES, Owned, inventory
 from rsmdist.sweep.ledger import Ledger, forget, holding, sweep_names
-from rsmdist.sweep.stages import fingerprint
 from rsmdist.sweep.store import Store
-
-FEATURES = (
-    "descriptors",
-    "projection",
-    "samples",
-    "codebook",
-    "words",
-    "distances",
-    "tokens",
-    "vocabulary",
-    "terms",
-)
-TRAINING = ("labels", "run", "model", "scores", "search")
-
-
-def _claim_name(ledger: Ledger) -> str:
-    return (
-        f"claims/{fingerprint([socket.gethostname(), str(ledger.workdir.resolve()), ledger.name])}"
-    )
-
-
-def _claim(ledger: Ledger) -> Record:
-    return {"needs": ledger.needs(), "complete": ledger.complete}
-
-
-def stake_claim(ledger: Ledger) -> None:
-    if ledger.store_location:
-        ledger.store.write(_claim_name(ledger), _claim(ledger))
 
 
 @dataclass
 class Survey:
     store: Store
-    needed: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # bytes, by kind
-    spare: dict[str, int] = field(default_factory=lambda: defaultdict(int))
-    files: list[str] = field(default_factory=list)  # the spare ones
+    foreign: list[str]
+    released: list[str]  # the names of the claims that go
+    needed: list[Owned] = field(default_factory=list)
+    spare: list[Owned] = field(default_factory=list)
+    held: dict[Claim, int] = field(default_factory=dict)  # bytes that no sweep here needs
 
     @property
     def spare_models(self) -> int:
-        return sum(bool(re.search(r"/model/\w+\.json$", path)) for path in self.files)
+        manifests = (owned.file for owned in self.spare if owned.file.endswith(".json"))
+        return sum(file.startswith("model/") and file.count("/") == 1 for file in manifests)
 
 
-@dataclass
 class Cleaning:
-    surveys: list[Survey]
-    forgotten: list[Ledger]
+    def __init__(self, workdir: Path, dropped: Sequence[str], locks: ExitStack) -> None:
+        self.workdir, self.dropped, self._locks = workdir, set(dropped), locks
+        self._ledgers: dict[str, Ledger] = {}
+        self.surveys = self._survey_all()
 
-    def carry_out(self) -> None:
-        for ledger in self.forgotten:
-            ledger.store.remove(_claim_name(ledger))
-            forget(ledger.workdir, ledger.name)
-        for survey in self.surveys:
-            for path in sorted(survey.files, key=lambda path: not path.endswith(".json")):
-                survey.store.system.rm_file(path)
+    def carry_out(self) -> int:
+        """Remove what is still spare, as other sweeps may have run since. Gives the bytes freed."""
+        shown = {
+            (survey.store.location, owned) for survey in self.surveys for owned in survey.spare
+        }
+        surveys, freed = self._survey_all(), 0
+        for name in self.dropped & self._ledgers.keys():
+            forget(self.workdir, name)
+        for survey in surveys:
+            store = survey.store
+            for name in survey.released:
+                store.remove(name)
+            # Manifests last: each is the proof that its arrays are the store's.
+            for owned in sorted(survey.spare, key=lambda owned: owned.file.endswith(".json")):
+                if (store.location, owned) in shown:
+                    with suppress(FileNotFoundError):
+                        store.system.rm_file(f"{store.root}/{owned.file}")
+                        freed += owned.size
+        return freed
+
+    def _survey_all(self) -> list[Survey]:
+        for name in set(sweep_names(self.workdir)) - self._ledgers.keys():
+            self._locks.enter_context(holding(self.workdir, name))
+            self._ledgers[name] = Ledger.load(self.workdir, name, outcomes=False)
+        ledgers = list(self._ledgers.values())
+        spellings = [
+            Store(str(self.workdir.absolute() / "store")),
+            *(ledger.store for ledger in ledgers),
+        ]
+        claims: dict[str, set[Claim]] = {}
+        for store in {store.location: store for store in spellings}.values():
+            store.open(create=False)
+            claims.setdefault(real_place(store), set()).update(
+                other_claims(store, self.workdir, ledgers)
+            )
+        ids = {claim.id for found in claims.values() for claim in found if claim.name}
+        for unknown in self.dropped - ids - self._ledgers.keys():
+            Ledger.load(self.workdir, unknown)  # for its error
+        return [self._survey(Store(place), sorted(claims[place])) for place in sorted(claims)]
+
+    def _survey(self, store: Store, claims: list[Claim]) -> Survey:
+        kept = [ledger for name, ledger in self._ledgers.items() if name not in self.dropped]
+        released = [claim.name for claim in claims if claim.id in self.dropped]
+        others = [claim for claim in claims if claim.name not in released]
+        for name in self.dropped & self._ledgers.keys():
+            released += claims_of(self._ledgers[name], store)
+        files, foreign = inventory(store)
+        survey, needs = (
+            Survey(store, foreign, released),
+            {name for ledger in kept for name in ledger.needs()},
+        )
+        searching = not all(ledger.complete for ledger in kept)  # it may yet need any features
+        for owned in files:
+            used = owned.stage in needs or (searching and owned.stage and owned.kind in FEATURES)
+            holders = [c for c in others if not used and (owned.stage in c.needs or not c.complete)]
+            (survey.needed if used or holders else survey.spare).append(owned)
+            for claim in holders:
+                survey.held[claim] = survey.held.get(claim, 0) + owned.size
+        return survey
 
 
 @contextmanager
 def cleaning(workdir: Path, dropped: Sequence[str]) -> Iterator[Cleaning]:
-    """No sweep of this work folder can run meanwhile."""
-    forgotten = [Ledger.load(workdir, name, outcomes=False) for name in dict.fromkeys(dropped)]
+    """`dropped` has sweeps' names and claims' ids. No sweep of this work folder can run meanwhile."""
     with ExitStack() as locks:
-        for name in {path.stem for path in (workdir / "sweeps").glob("*.lock")} | {
-            *sweep_names(workdir)
-        }:
-            locks.enter_context(holding(workdir, name))
-        ledgers = [Ledger.load(workdir, name, outcomes=False) for name in sweep_names(workdir)]
-        locations = {ledger.store.location for ledger in ledgers} | {
-            str(workdir.absolute() / "store")
-        }
-        kept = [_claim(ledger) for ledger in ledgers if ledger.name not in dropped]
-        own = set(map(_claim_name, ledgers))
-        yield Cleaning([_survey(Store(place), kept, own) for place in sorted(locations)], forgotten)
-
-
-def _survey(store: Store, kept: list[Record], own: set[str]) -> Survey:
-    others = [
-        store.meta(name) or {"needs": [], "complete": False}
-        for name in store.children("claims")
-        if name not in own
-    ]
-    needs = {name for claim in kept + others for name in claim["needs"]}
-    busy = not all(
-        claim["complete"] for claim in others
-    )  # it may be writing what it has not claimed
-    searching = not all(
-        claim["complete"] for claim in kept
-    )  # later suggestions may need any features
-    survey = Survey(store)
-    root = store.root if is_uri(store.location) else store.system._strip_protocol(store.root)
-    for path, info in store.system.find(root, detail=True).items():
-        kind, _, rest = path[len(root) + 1 :].partition("/")
-        if kind not in FEATURES + TRAINING:
-            continue
-        used = f"{kind}/{rest.split('/')[0].split('.')[0]}" in needs or (
-            searching and kind in FEATURES
-        )
-        if busy or (used and not path.endswith(".partial")):
-            survey.needed[kind] += info["size"]
-        else:
-            survey.spare[kind] += info["size"]
-            survey.files.append(path)
-    return survey
+        yield Cleaning(workdir, dropped, locks)

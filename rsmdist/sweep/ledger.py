@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import filelock
+import regex
 
 import rsmdist
 from rsmdist.data.locations import write_atomically
@@ -18,7 +19,8 @@ from rsmdist.sweep import stages
 from rsmdist.sweep.results import Row, ranked, ranking_metric, seed_statistics, winners
 from rsmdist.sweep.store import Store
 
-FORMAT = 2  # a reader of 1 would export a model without its `features.nearest`
+FORMAT = 3  # 2 added `features.nearest`, which a reader of 1 would ignore, and 3 `origin`
+_START = rb'\{"name": "[^"]*", "objective": "\w+", "selection": "\w+", "classes": \['
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Ledger:
         default_factory=list
     )  # what the last complete run needs, until this one is
     rows: list[Row] = field(default_factory=list)
+    origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
 
     @property
     def store(self) -> Store:
@@ -98,8 +101,8 @@ class Ledger:
 
     @classmethod
     def load(cls, workdir: Path, name: str, outcomes: bool = True) -> Self:
-        known = sweep_names(workdir)
-        if name not in known:
+        if not _is_entry(_path(workdir, name)) or Path(name).name != name:
+            known = sweep_names(workdir)
             has = f"It has {', '.join(known)}." if known else "Is --workdir right?"
             raise InputError(f"{workdir} has no sweep named {name!r}. {has}")
         try:
@@ -115,7 +118,7 @@ class Ledger:
             Row(id_, params, graph[scores], graph.get(refit), *rest)
             for id_, params, scores, refit, *rest in saved.pop("rows")
         ]
-        ledger = cls(workdir, **saved, rows=rows)
+        ledger = cls(workdir, **saved | {"name": name}, rows=rows)
         if outcomes:
             (store := ledger.store).open(create=False)
             for row in rows:
@@ -127,8 +130,19 @@ def _path(workdir: Path, name: str) -> Path:
     return workdir / "sweeps" / f"{name}.json"
 
 
+def _is_entry(path: Path) -> bool:
+    """Whether rsmdist wrote this file, which may since have been cut short."""
+    if not path.is_file():
+        return False
+    try:
+        saved = json.loads(data := path.read_bytes())
+    except ValueError:
+        return bool(regex.match(_START, data, partial=True))
+    return isinstance(saved, dict) and {"format", "stages", "code_version"} <= saved.keys()
+
+
 def sweep_names(workdir: Path) -> list[str]:
-    return sorted(path.stem for path in (workdir / "sweeps").glob("*.json"))
+    return sorted(path.stem for path in (workdir / "sweeps").glob("*.json") if _is_entry(path))
 
 
 def latest_sweep(workdir: Path) -> str:
@@ -148,12 +162,21 @@ def forget(workdir: Path, name: str) -> None:
     _path(workdir, name).unlink()
 
 
+def _in_the_way(path: Path) -> InputError:
+    return InputError(f"{path} is not rsmdist's. Move it, or choose another name or work folder.")
+
+
 @contextmanager
 def holding(workdir: Path, name: str) -> Iterator[None]:
     """One driver at a time. The system drops the lock of a killed one."""
+    entry = _path(workdir, name)
     try:
-        (workdir / "sweeps").mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(_path(workdir, name).with_suffix(".lock"))
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        if entry.exists() and not _is_entry(entry):
+            raise _in_the_way(entry)
+        if (path := entry.with_suffix(".lock")).exists() and path.stat().st_size:
+            raise _in_the_way(path)  # locking would empty it
+        lock = filelock.FileLock(path)
         lock.acquire(timeout=1)
     except filelock.Timeout as error:
         raise InputError(

@@ -7,13 +7,15 @@ duplicate writer is harmless.
 
 import json
 import posixpath
+import re
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.numpy
 
@@ -22,6 +24,11 @@ from rsmdist.errors import InputError, WorkError
 from rsmdist.records import Record, split
 
 FORMAT = 1
+KEY, EPOCHS, TAG = "[0-9a-f]{24}", "[0-9]+(?:-partial)?", "[0-9a-f]{12}"  # the shapes of names
+_MANIFEST_START = b'{"crc32": 0, "body": {"meta": '
+_ARRAYS_START = b'{"__metadata__":{"writer":"rsmdist store"}'  # after the header's 8-byte length
+_START = 64  # bytes, which hold either
+T = TypeVar("T")
 
 
 class MissingError(LookupError):
@@ -59,6 +66,10 @@ class Store:
         try:
             found = self.meta("format")
             if found is None and create:
+                if self.is_foreign("format"):
+                    raise FileExistsError(
+                        "its format.json is not rsmdist's. Move that file, or choose another store."
+                    )
                 self.write("format", {"format": FORMAT})
         except Exception as error:  # each file system has kinds of its own
             raise InputError(f"Cannot use the store {self.location}: {error}") from error
@@ -70,7 +81,7 @@ class Store:
         manifest: dict[str, Any] = {"meta": meta}
         if arrays:
             data, file = (
-                safetensors.numpy.save(arrays),
+                safetensors.numpy.save(arrays, {"writer": "rsmdist store"}),
                 f"{name}.{uuid.uuid4().hex[:12]}.safetensors",
             )
             self._put(file, data)
@@ -105,15 +116,14 @@ class Store:
             raise MissingError(name)
         return manifest["meta"] | safetensors.numpy.load(data)
 
-    def children(self, folder: str) -> list[str]:
-        """The names of the records directly inside a folder."""
+    def children(self, folder: str, shape: str = f"{KEY}|{EPOCHS}") -> list[str]:
+        """The names of this shape directly inside a folder."""
         try:
             paths = self.system.ls(f"{self.root}/{folder}", detail=False)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(
-            f"{folder}/{posixpath.basename(path)[:-5]}" for path in paths if path.endswith(".json")
-        )
+        found = (re.fullmatch(rf"({shape})\.json", posixpath.basename(path)) for path in paths)
+        return sorted(f"{folder}/{match[1]}" for match in found if match)
 
     def remove(self, name: str) -> None:
         manifest = self.manifest(name) or {}
@@ -123,16 +133,35 @@ class Store:
 
     def manifest(self, name: str) -> dict[str, Any] | None:
         data = self._get(f"{name}.json")
-        with suppress(ValueError, KeyError, TypeError):
+        if not _without_numbers(data).startswith(_MANIFEST_START):
+            return None
+        with suppress(ValueError):
             wrapper = json.loads(data)
             if zlib.crc32(data.partition(b'"body": ')[2][:-1]) == wrapper["crc32"]:
                 return wrapper["body"]
         return None
 
-    def _get(self, file: str) -> bytes:
+    def each(self, function: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
+        """Many reads, side by side where each has to cross a network."""
+        with ThreadPoolExecutor(16 if is_uri(self.location) else 1) as pool:
+            return dict(pool.map(lambda name: (name, function(name)), names))
+
+    def is_marked(self, file: str) -> bool:
+        """Whether a file begins as only the store's own do."""
+        start = self._get(file, _START)
+        return _without_numbers(start).startswith(_MANIFEST_START) or start.startswith(
+            _ARRAYS_START, 8
+        )
+
+    def is_foreign(self, name: str) -> bool:
+        """Whether a manifest's place is taken by something that is not even the stump of one."""
+        start = _without_numbers(self._get(f"{name}.json"))
+        return not _MANIFEST_START.startswith(start[: len(_MANIFEST_START)])
+
+    def _get(self, file: str, end: int | None = None) -> bytes:
         try:
-            return self.system.cat_file(f"{self.root}/{file}")
-        except FileNotFoundError:
+            return self.system.cat_file(f"{self.root}/{file}", end=end)
+        except (FileNotFoundError, IsADirectoryError):
             return b""
 
     def _put(self, file: str, data: bytes) -> None:
@@ -141,3 +170,7 @@ class Store:
             self.system.pipe_file(path, data)
         else:
             write_atomically(path, data)
+
+
+def _without_numbers(data: bytes) -> bytes:
+    return re.sub(rb" [0-9]+", b" 0", data[:_START])

@@ -5,7 +5,6 @@ A new file adds a shard and moves nothing, so only what is missing is ever compu
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import scipy.sparse as sp
 
 from rsmdist.records import Record
 from rsmdist.sweep.stages import Stage, fingerprint
-from rsmdist.sweep.store import Store
+from rsmdist.sweep.store import KEY, Store
 
 
 class Place(NamedTuple):
@@ -26,11 +25,9 @@ Index = dict[str, Place]  # by digest
 
 
 def read_index(store: Store, table: Stage) -> Index:
-    shards = store.children(table.name)
     index: Index = {}
-    with ThreadPoolExecutor(16 if "://" in store.location else 1) as pool:
-        for shard, meta in zip(shards, pool.map(store.meta, shards), strict=True):
-            index |= _places(shard, meta) if meta else {}
+    for shard, meta in store.each(store.meta, store.children(table.name, KEY)).items():
+        index |= _places(shard, meta) if meta else {}
     return index
 
 

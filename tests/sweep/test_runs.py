@@ -28,7 +28,8 @@ def swept(sweep, workdir, *overrides):
 
 
 def stored(workdir):
-    return {path: path.stat().st_mtime_ns for path in (workdir / "store").rglob("*.json")}
+    paths = (workdir / "store").rglob("*.json")
+    return {path: path.stat().st_mtime_ns for path in paths if path.parent.name != "claims"}
 
 
 def test_a_milestone_equals_a_separate_run(counts, workdir, other_workdir):

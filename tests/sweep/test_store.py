@@ -26,3 +26,9 @@ def test_a_newer_format_is_refused(tmp_path):
     Store(str(tmp_path)).write("format", {"format": 99})
     with pytest.raises(InputError, match="newer rsmdist"):
         Store(str(tmp_path)).open(create=True)
+
+
+def test_children_are_only_names_of_the_stores_shapes(tmp_path):
+    (store := Store(str(tmp_path))).write("run/key/5-partial", RECORD)
+    (tmp_path / "run" / "key" / "notes.json").write_text("{}")
+    assert store.children("run/key") == ["run/key/5-partial"]
