@@ -14,6 +14,7 @@ from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.sweep.claims import stake_claim
 from rsmdist.sweep.file import load
 from rsmdist.sweep.ledger import Ledger, code_version, holding, latest_entry
+from rsmdist.sweep.losses import find_losses
 from rsmdist.sweep.plan import Plan, make_plan
 from rsmdist.sweep.progress import say
 from rsmdist.sweep.schedule import Schedule
@@ -69,7 +70,7 @@ def run_sweep(
             mirror.notify()
 
         try:
-            if schedule.queue or schedule.unsuggested or schedule.refits():
+            if find_losses(schedule) or schedule.queue or schedule.unsuggested or schedule.refits():
                 stake_claim(ledger, plan.store)
                 from rsmdist.cluster.execution import execute
                 from rsmdist.cluster.session import connected

@@ -25,6 +25,7 @@ class KMeansActor:
         from rsmdist.sweep.checkpoints import Resumable
 
         settings = Clustering(**codebook.settings["clustering"])
+        own = store.of(codebook)
         with own_threads(1):
             trainer = KMeans(
                 part_for(codebook, gather_sample(store, places)),
@@ -32,10 +33,10 @@ class KMeansActor:
                 codebook.settings["seed"],
                 my_device(),
             )
-            (resumable := Resumable(store, codebook.name, trainer, IdleCores())).finish(
+            (resumable := Resumable(own, codebook.name, trainer, IdleCores())).finish(
                 trainer.epochs
             )
-        store.write(
+        own.write(
             codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()}
         )
         resumable.tidy()

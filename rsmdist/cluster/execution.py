@@ -5,8 +5,10 @@ from collections.abc import Callable
 from rsmdist.cluster.doctor import check_cluster
 from rsmdist.cluster.features import FeatureMaker
 from rsmdist.cluster.resources import await_workers, gpu_share
+from rsmdist.cluster.restoring import restore
 from rsmdist.cluster.tuning import run_refits, run_trials
 from rsmdist.errors import WorkError
+from rsmdist.sweep.losses import find_losses
 from rsmdist.sweep.progress import say
 from rsmdist.sweep.schedule import Schedule
 from rsmdist.sweep.store import MissingError
@@ -32,7 +34,7 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
 
 def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
     plan, gpus = schedule.plan, schedule.plan.sweep.resources.gpus_per_trial
-    features = FeatureMaker(plan)
+    restore(schedule, features := FeatureMaker(plan))
     if schedule.queue or schedule.unsuggested:
         possible = (
             [point for points in plan.corners() for point in points] if schedule.unsuggested else []
@@ -54,4 +56,5 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
     if refits := [point.scores for point in schedule.refits()]:
         changed()
         run_refits(plan.store, refits, features.provide(refits), 1.0 if gpu_share(gpus, 1) else 0.0)
-        schedule.refits()
+    if lost := find_losses(schedule):
+        raise MissingError(lost[0].name)

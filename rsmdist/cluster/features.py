@@ -14,10 +14,12 @@ from rsmdist.errors import InputError
 from rsmdist.seeds import stream
 from rsmdist.sweep import extraction
 from rsmdist.sweep.extraction import is_stored, source_of
+from rsmdist.sweep.losses import store_labels
 from rsmdist.sweep.plan import Plan
 from rsmdist.sweep.progress import bar
 from rsmdist.sweep.sources import rows_of, tables_of
 from rsmdist.sweep.stages import Stage, of_kind
+from rsmdist.sweep.store import LEARNT
 from rsmdist.sweep.tables import Index, Place, read_index
 
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
@@ -35,11 +37,7 @@ class FeatureMaker:
 
     def provide(self, roots: list[Stage]) -> dict[str, Any]:
         """Each node fetches a matrix once, and its trials share that copy."""
-        for labels in of_kind(roots, "labels"):
-            if not self.store.has(labels.name):
-                self.store.write(
-                    labels.name, {"labels": self.corpus.dataset.labels[self.corpus.chosen[labels]]}
-                )
+        store_labels(self.store, self.corpus, roots)
         matrices = [
             matrix for matrix in of_kind(roots, "matrix") if matrix.key not in self.matrices
         ]
@@ -48,13 +46,8 @@ class FeatureMaker:
             for table in tables_of(matrix):
                 if table.kind != "given":
                     wanted[table] |= self._files(rows_of(matrix, table))
-        self._count(
-            {
-                table: files
-                for table, all_files in wanted.items()
-                if (files := self._missing(table, all_files))
-            }
-        )
+        self._learn(roots, wanted)
+        self._count(self._lacking(wanted))
         for matrix in matrices:  # one at a time, as these tasks reserve no CPU
             reference = self._assemble(matrix)
             if tables_of(matrix)[0].kind != "given":
@@ -78,31 +71,48 @@ class FeatureMaker:
         index = self._index(table)
         return [index[item.digest] for item in self.corpus.items(rows)]
 
-    def _count(self, missing: dict[Stage, Files]) -> None:
-        learnt = [
-            stage
-            for stage in of_kind(missing, "codebook", "vocabulary")
-            if not self.store.has(stage.name)
+    def _lacking(self, wanted: dict[Stage, Files]) -> dict[Stage, Files]:
+        return {
+            table: lack for table, files in wanted.items() if (lack := self._missing(table, files))
+        }
+
+    def _unlearnt(self, roots: list[Stage], *kinds: str) -> list[Stage]:
+        return [
+            stage for stage in of_kind(roots, *kinds) if not self.store.of(stage).has(stage.name)
         ]
+
+    def _adopt(self, learnt: list[Stage]) -> None:
+        """From here on, only what was made from these very records counts."""
+        for stage in learnt:
+            self.store.checksums.pop(stage.name, None)
+            self._indexes.clear()
+
+    def _learn(self, roots: list[Stage], wanted: dict[Stage, Files]) -> None:
+        """Every learnt record below the roots, and the descriptors or tokens that are left to count."""
+        self._project(projections := self._unlearnt(roots, "projection"))
+        self._adopt(projections)
+        learnt = self._unlearnt(roots, "codebook", "vocabulary")
         needed: dict[Stage, Files] = defaultdict(dict)
-        for table, files in missing.items():
-            needed[source_of(table)] |= files
+        for table, files in wanted.items():
+            afresh = any(below in learnt for below in table.inputs.values())
+            needed[source_of(table)] |= files if afresh else self._missing(table, files)
         for stage in learnt:
             needed[source_of(stage)] |= self._files(
                 stage.inputs.get("samples", stage).inputs["rows"]
             )
-        self._project(
-            [stage for stage in of_kind(needed, "projection") if not self.store.has(stage.name)]
-        )
         self._extract(
-            {
-                source: self._missing(source, files)
-                for source, files in needed.items()
-                if is_stored(source)
-            }
+            self._lacking({s: files for s, files in needed.items() if files and is_stored(s)})
         )
         self._learn_vocabularies([stage for stage in learnt if stage.kind == "vocabulary"])
         self._learn_codebooks([stage for stage in learnt if stage.kind == "codebook"])
+        self._adopt(learnt)
+        for stage in of_kind(roots, *LEARNT):  # for the workers to inherit
+            self.store.checksum(stage)
+
+    def _count(self, missing: dict[Stage, Files]) -> None:
+        needed: dict[Stage, Files] = defaultdict(dict)
+        for table, files in missing.items():
+            needed[source_of(table)] |= files
         alike: dict[tuple, Files] = defaultdict(dict)  # files that lack the same tables
         for source, files in needed.items():
             own = [table for table in missing if source_of(table) == source]

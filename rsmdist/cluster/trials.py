@@ -84,7 +84,7 @@ class Pretraining(tune.Trainable):
             except FINAL as error:
                 for later in self.trial.milestones[self.index :]:
                     for leaf in later.leaves:
-                        self.store.write(leaf.name, {"error": str(error)})
+                        self.store.of(leaf).write(leaf.name, {"error": str(error)})
                 self._collect()
                 return {"done": True}
             if epochs < milestone.epochs:

@@ -147,7 +147,10 @@ def count_images(
         for table in sorted(tables, key=nearest_in)
         if (book := table.inputs.get("codebook"))
     }
-    centres = {book: _learnt(store.location, book.name)["centres"] for book in deepest}
+    centres = {
+        book: _learnt(store.location, book.name, store.checksum(book))["centres"]
+        for book in deepest
+    }
     rows: list[list[np.ndarray]] = [[] for _ in tables]
     for descriptors, positions in _described(store, source_of(tables[0]), inputs):
         words = {
@@ -188,7 +191,8 @@ def count_documents(
 ) -> list[Index]:
     terms, out = _terms(store.read(places[0].shard), [place.row for place in places]), []
     for table in tables:
-        vocabulary = _learnt(store.location, table.inputs["vocabulary"].name)["terms"]
+        learnt = table.inputs["vocabulary"]
+        vocabulary = _learnt(store.location, learnt.name, store.checksum(learnt))["terms"]
         out.append(
             write_counts(
                 store,
@@ -201,7 +205,8 @@ def count_documents(
 
 
 @lru_cache(32)
-def _learnt(location: str, name: str) -> dict:
+def _learnt(location: str, name: str, checksum: str | None) -> dict:
+    """The checksum keeps a worker from using a record that has since been made again."""
     return Store(location).read(name)
 
 

@@ -48,7 +48,9 @@ def stage_counts(schedule: Schedule) -> list[Line]:
         )
     for kind, title in _TITLES.items():
         stages = of_kind(roots, kind) if schedule.rows or kind not in ("layer", "model") else []
-        lines.append(Line(title, len(stages), sum(store.has(stage.name) for stage in stages)))
+        lines.append(
+            Line(title, len(stages), sum(store.of(stage).has(stage.name) for stage in stages))
+        )
     return [line for line in lines if line.needed]
 
 

@@ -123,6 +123,10 @@ class Ledger:
             (store := ledger.store).open(create=False)
             for row in rows:
                 row.refresh(store)
+            # What is lost may have been the winner, and the runner-up must not pass for it.
+            ledger.complete &= not any(
+                row.status == "pending" or (row.refit and not row.refit_outcome) for row in rows
+            )
         return ledger
 
 

@@ -57,7 +57,7 @@ class Row:
 
 def outcome_of(store: Store, scores: Stage) -> Record | None:
     """A point's stored scores or failure. Scores count only while their model is whole."""
-    outcome = store.meta(scores.name)
+    outcome = (store := store.of(scores)).meta(scores.name)
     return (
         outcome
         if outcome and ("error" in outcome or store.has(scores.inputs["model"].name))

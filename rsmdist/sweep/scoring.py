@@ -35,7 +35,7 @@ def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
             )
             validated = trained.get("judged.metrics", {})
     except FINAL as error:
-        shop.store.write(scores.name, {"error": str(error)})
+        shop.store.of(scores).write(scores.name, {"error": str(error)})
         return
     found = {f"val_{name}": v for name, v in validated.items()} | {
         f"test_{name}": v for name, v in tested["metrics"].items()
@@ -47,7 +47,7 @@ def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
         "seconds_scoring": time.monotonic() - start,
     }
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
-    shop.store.write(
+    shop.store.of(scores).write(
         scores.name,
         tested
         | kept
@@ -61,7 +61,7 @@ def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
 
 def _trained(shop: Workshop, stage: Stage) -> Record:
     with suppress(MissingError):
-        return shop.store.read(stage.name)
+        return shop.store.of(stage).read(stage.name)
     layers = shop.layers(stage.inputs.get("layer"))
     start, fitted = time.monotonic(), Fitter(shop, stage).fit()
     spent = {layer.inputs["run"].key: state["seconds"] for layer, state in layers}
@@ -89,7 +89,7 @@ def _trained(shop: Workshop, stage: Stage) -> Record:
             stage.inputs.get("judge_labels"),
         )
         record |= prefixed("judged", judged)
-    shop.store.write(stage.name, record)
+    shop.store.of(stage).write(stage.name, record)
     if fitted.resumable:
         fitted.resumable.tidy()
     return record

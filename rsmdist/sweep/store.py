@@ -3,6 +3,9 @@
 A record's arrays go into a file of a unique name, and then a manifest names that file with its
 checksum. Without its manifest a record does not exist, so writes are atomic everywhere and a
 duplicate writer is harmless.
+
+A learnt record that is made again may come out differently, as on other hardware. So a manifest also
+has its basis: the checksums of the learnt records below it. On another basis it does not exist either.
 """
 
 import json
@@ -13,17 +16,19 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import safetensors.numpy
 
 from rsmdist.data.locations import file_system, is_uri, write_atomically
 from rsmdist.errors import InputError, WorkError
 from rsmdist.records import Record, split
+from rsmdist.sweep.stages import Stage, fingerprint, of_kind
 
 FORMAT = 1
+LEARNT = ("projection", "codebook", "vocabulary")
 KEY, EPOCHS, TAG = "[0-9a-f]{24}", "[0-9]+(?:-partial)?", "[0-9a-f]{12}"  # the shapes of names
 _MANIFEST_START = b'{"crc32": 0, "body": {"meta": '
 _ARRAYS_START = b'{"__metadata__":{"writer":"rsmdist store"}'  # after the header's 8-byte length
@@ -49,9 +54,27 @@ def needing_whole_records() -> Iterator[None]:
 @dataclass
 class Store:
     location: str
+    stage: Stage | None = None  # whose basis is written and checked
+    checksums: dict[str, str] = field(default_factory=dict)  # workers inherit the driver's
 
-    def __getstate__(self) -> dict[str, str]:
-        return {"location": self.location}  # each process connects with its own credentials
+    def __reduce__(self) -> tuple:
+        """Each process connects with its own credentials."""
+        return Store, (self.location, self.stage, self.checksums)
+
+    def of(self, stage: Stage) -> Self:
+        """The store, for the records of one stage."""
+        return replace(self, stage=stage)
+
+    def checksum(self, learnt: Stage) -> str | None:
+        """None if it is lost, and empty if it is from a release that recorded no basis."""
+        if learnt.name not in self.checksums and (found := self.manifest(learnt.name)):
+            content = found.get("crc32", found["meta"])  # beside arrays, meta only names the worker
+            self.checksums[learnt.name] = fingerprint(content) if "basis" in found else ""
+        return self.checksums.get(learnt.name)
+
+    def basis(self) -> dict[str, str | None]:
+        below = of_kind(self.stage.inputs.values(), *LEARNT) if self.stage else []
+        return {learnt.name: self.checksum(learnt) for learnt in below}
 
     @cached_property
     def system(self) -> Any:
@@ -78,7 +101,9 @@ class Store:
 
     def write(self, name: str, record: Record) -> None:
         arrays, meta = split(record)
-        manifest: dict[str, Any] = {"meta": meta}
+        manifest: dict[str, Any] = {"meta": meta, "basis": self.basis()}
+        if manifest["basis"] and (old := self.manifest(name)) and not self._fits(old):
+            self.remove(name)
         if arrays:
             data, file = (
                 safetensors.numpy.save(arrays, {"writer": "rsmdist store"}),
@@ -92,21 +117,22 @@ class Store:
         )
 
     def meta(self, name: str) -> Record | None:
-        """The record without its arrays; None if it is absent or visibly damaged."""
-        manifest = self.manifest(name)
-        if manifest and "file" in manifest:
+        """The record without its arrays; None if it is absent, visibly damaged or on another basis."""
+        if not (manifest := self.manifest(name)) or not self._fits(manifest):
+            return None
+        if "file" in manifest:
             try:
                 if self.system.size(f"{self.root}/{manifest['file']}") != manifest["size"]:
                     return None
             except FileNotFoundError:
                 return None
-        return manifest and manifest["meta"]
+        return manifest["meta"]
 
     def has(self, name: str) -> bool:
         return self.meta(name) is not None
 
     def read(self, name: str) -> Record:
-        if (manifest := self.manifest(name)) is None:
+        if not (manifest := self.manifest(name)) or not self._fits(manifest):
             raise MissingError(name)
         if "file" not in manifest:
             return manifest["meta"]
@@ -157,6 +183,11 @@ class Store:
         """Whether a manifest's place is taken by something that is not even the stump of one."""
         start = _without_numbers(self._get(f"{name}.json"))
         return not _MANIFEST_START.startswith(start[: len(_MANIFEST_START)])
+
+    def _fits(self, manifest: dict[str, Any]) -> bool:
+        """While a learnt record is lost, nothing contradicts what was made from it."""
+        then = manifest.get("basis", {})
+        return all(now in (None, then.get(name, "")) for name, now in self.basis().items())
 
     def _get(self, file: str, end: int | None = None) -> bytes:
         try:

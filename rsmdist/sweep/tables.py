@@ -26,7 +26,7 @@ Index = dict[str, Place]  # by digest
 
 def read_index(store: Store, table: Stage) -> Index:
     index: Index = {}
-    for shard, meta in store.each(store.meta, store.children(table.name, KEY)).items():
+    for shard, meta in store.each(store.of(table).meta, store.children(table.name, KEY)).items():
         index |= _places(shard, meta) if meta else {}
     return index
 
@@ -46,7 +46,7 @@ def write_shard(
         f"{table.name}/{fingerprint(digests)}",
         {"digests": digests, "sizes": [*map(int, sizes)]},
     )
-    store.write(shard, meta | arrays)
+    store.of(table).write(shard, meta | arrays)
     return _places(shard, meta)
 
 

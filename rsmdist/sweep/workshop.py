@@ -38,7 +38,7 @@ class Workshop:
         self._latest: dict[Stage, Record] = {}
 
     def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
-        return Resumable(self.store, stage.name, trainer, self.tick)
+        return Resumable(self.store.of(stage), stage.name, trainer, self.tick)
 
     def pretrain(self, layer: Stage, deadline: float = math.inf) -> int:
         """Work towards a layer, and give the epochs reached. The run stays at hand for the next."""
@@ -84,7 +84,7 @@ class Workshop:
             with suppress(MissingError):
                 state = {
                     name: v
-                    for name, v in self.store.read(layer.name).items()
+                    for name, v in self.store.of(layer).read(layer.name).items()
                     if not name.startswith("moments.")
                 }
                 self._latest = dict([*self._latest.items(), (layer, state)][-3:])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.progress import say
 from rsmdist.tracking.client import connect, local_uri
-from rsmdist.tracking.runs import POINT, STATE, SUPERSEDED, Run, runs_of
+from rsmdist.tracking.runs import OUTCOME, POINT, STATE, SUPERSEDED, Run, runs_of
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -69,6 +69,8 @@ class Mirror:
         from mlflow.entities import Metric, Param, RunTag
 
         tags = run.tags | {STATE: state}
+        if self.known.get(point, ("", {}))[1].get(OUTCOME, tags[OUTCOME]) != tags[OUTCOME]:
+            self.client.delete_run(self.known.pop(point)[0])  # MLflow cannot take back a value
         if point not in self.known:
             seconds = sum(value for name, value, _ in run.metrics if name.startswith("seconds_"))
             created = self.client.create_run(

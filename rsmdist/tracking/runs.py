@@ -13,6 +13,7 @@ from rsmdist.sweep.stages import fingerprint
 
 POINT, STATE, SUPERSEDED = "rsmdist.point", "rsmdist.state", "superseded"
 STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}
+OUTCOME = "rsmdist.outcome"  # differs when a point has been scored again
 CURVE_POINTS = 100
 
 
@@ -39,6 +40,7 @@ def runs_of(ledger: Ledger) -> dict[str, Run]:
                 tags = {
                     "mlflow.runName": label(row, names)[:240],
                     POINT: row.id,
+                    OUTCOME: fingerprint((row.outcome or {}).get("metrics")),
                     "status": row.status,
                     "selection": ledger.selection,
                     "winner": show(row.id in best),
