@@ -44,7 +44,7 @@ class Point:
 
     @property
     def id(self) -> str:
-        return self.scores.key[:8]
+        return self.scores.id
 
     @property
     def model(self) -> Stage:

@@ -106,12 +106,12 @@ class Schedule:
     def reached(self, trial: Trial, index: int) -> bool:
         """Take note of a finished milestone, and say whether the trial goes on."""
         for leaf in trial.milestones[index].leaves:
-            self.rows[leaf.key[:8]].refresh(self.store)
+            self.rows[leaf.id].refresh(self.store)
         later = [
-            leaf.key[:8] for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves
+            leaf.id for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves
         ]
         if not later or self._continues(
-            [self.rows[leaf.key[:8]] for leaf in trial.milestones[index].leaves], decide=True
+            [self.rows[leaf.id] for leaf in trial.milestones[index].leaves], decide=True
         ):
             return True
         for name in later:
@@ -120,7 +120,7 @@ class Schedule:
 
     def ended(self, trial: Trial, crash: str | None = None) -> None:
         for row in (
-            self.rows[leaf.key[:8]] for milestone in trial.milestones for leaf in milestone.leaves
+            self.rows[leaf.id] for milestone in trial.milestones for leaf in milestone.leaves
         ):
             row.refresh(self.store)
             if row.status == "pending":

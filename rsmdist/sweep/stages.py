@@ -21,6 +21,11 @@ class Stage:
     inputs: dict[str, "Stage"] = field(compare=False, repr=False)
 
     @property
+    def id(self) -> str:
+        """What a grid point is called, after its scores. Among 20,000, eight digits may collide."""
+        return self.key[:16]
+
+    @property
     def name(self) -> str:
         """Its place in the store. A run's layers lie together, so that each can continue another."""
         if self.kind == "layer":

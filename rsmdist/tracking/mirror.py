@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 VIEW = "rsmdist"
 RETRY_AFTER = 10  # seconds
+SHORT_ID = 8  # digits, in the ledgers and runs of releases up to 0.2.0
 
 
 class Mirror:
@@ -45,6 +46,7 @@ class Mirror:
     def sync(self, ledger: Ledger) -> int:
         """Write what differs, and give the number of runs that did."""
         runs, written = runs_of(ledger), 0
+        self._recognise(ledger, runs)
         for point, run in runs.items():
             if not self.stopping and self.known.get(point, ("", {}))[1].get(STATE) != (
                 state := run.state
@@ -64,6 +66,15 @@ class Mirror:
                 if self.client.get_run(run_id).info.status == "RUNNING":
                     self.client.set_terminated(run_id, "KILLED")
         return written
+
+    def _recognise(self, ledger: Ledger, runs: dict[str, Run]) -> None:
+        """A point keeps the run that has its id at another length, unless the params disagree."""
+        for row in ledger.rows:
+            for alias in (row.scores.id, row.id[:SHORT_ID]):
+                if row.id in runs and row.id not in self.known and alias in self.known:
+                    params = self.client.get_run(self.known[alias][0]).data.params
+                    if params.items() <= runs[row.id].params.items():
+                        self.known[row.id] = self.known.pop(alias)
 
     def _write(self, point: str, run: Run, state: str) -> None:
         from mlflow.entities import Metric, Param, RunTag

@@ -1,0 +1,104 @@
+"""A plan's stages computed one by one in this process, without Ray."""
+
+from functools import cache
+
+import torch
+
+from rsmdist.features.kmeans import KMeans
+from rsmdist.features.settings import Clustering
+from rsmdist.models.stacking import train
+from rsmdist.sweep import extraction
+from rsmdist.sweep.file import load
+from rsmdist.sweep.plan import make_plan
+from rsmdist.sweep.scoring import score
+from rsmdist.sweep.sources import rows_of, tables_of
+from rsmdist.sweep.stages import walk
+from rsmdist.sweep.tables import read_index
+from rsmdist.sweep.workshop import Workshop
+
+CPU = torch.device("cpu")
+
+
+def plan_of(sweep, workdir, *overrides):
+    return make_plan(load(sweep, overrides), workdir, check=False)
+
+
+class ByHand:
+    """Each table is one shard, of all files and their mirror images."""
+
+    def __init__(self, plan):
+        self.corpus, self.store = plan.corpus, plan.store
+        self.shop = Workshop(self.store, cache(self.counts), CPU, lambda: None)
+        self.everything = self.corpus.select(self.corpus.parts._fields, mirror=True)[0]
+        self.done = set()
+
+    def make(self, roots):
+        """Gives each stage as soon as it is computed."""
+        for stage in walk(roots):
+            if stage not in self.done:
+                self.done.add(stage)
+                getattr(self, f"_{stage.kind}", lambda _: None)(stage)
+                yield stage
+
+    def counts(self, matrix):
+        tables = tables_of(matrix)
+        if tables[0].kind != "given":
+            places = [self._inputs(table, rows_of(matrix, table))[1] for table in tables]
+            return extraction.assemble(self.store, tables, places)
+        rows, given = self.corpus.chosen[matrix.inputs["rows"]], self.corpus.dataset.counts
+        return extraction.side_by_side(tables, [given[t.settings["source"]][rows] for t in tables])
+
+    def _inputs(self, table, rows):
+        items = self.corpus.items(rows)
+        digests, index = [item.digest for item in items], read_index(self.store, table)
+        return digests, [index[digest] for digest in digests] if index else items
+
+    def _rows_to_read(self, stage):
+        captioned = stage.kind in ("tokens", "terms") and self.corpus.dataset.items[0].caption
+        return self.corpus.captions(self.everything) if captioned else self.everything
+
+    def _labels(self, stage):
+        labels = self.corpus.dataset.labels[self.corpus.chosen[stage]]
+        self.store.write(stage.name, {"labels": labels})
+
+    def _projection(self, stage):
+        extraction.learn_projection(self.store, stage, self.corpus.items(stage.inputs["rows"]))
+
+    def _descriptors(self, stage):
+        extraction.extract(self.store, stage, self.corpus.items(self._rows_to_read(stage)), {})
+
+    _tokens = _descriptors
+
+    def _samples(self, stage):
+        inputs = self._inputs(stage.inputs["descriptors"], stage.inputs["rows"])
+        extraction.sample(self.store, stage, *inputs, 0.8, 100)
+
+    def _codebook(self, stage):
+        samples, settings = stage.inputs["samples"], Clustering(**stage.settings["clustering"])
+        found = extraction.gather_sample(
+            self.store, self._inputs(samples, samples.inputs["rows"])[1]
+        )
+        means = KMeans(extraction.part_for(stage, found), settings, stage.settings["seed"], CPU)
+        self.store.write(stage.name, {"centres": train(means, means.epochs).result().numpy()})
+
+    def _words(self, stage):
+        inputs = self._inputs(extraction.source_of(stage), self.everything)
+        extraction.count_images(self.store, [stage], *inputs, CPU)
+
+    _distances = _words
+
+    def _vocabulary(self, stage):
+        places, labels = self._inputs(stage.inputs["tokens"], stage.inputs["rows"])[1], None
+        if "labels" in stage.inputs:
+            labels = self.shop.labels(stage.inputs["labels"])
+        extraction.learn_vocabulary(self.store, stage, places, labels)
+
+    def _terms(self, stage):
+        inputs = self._inputs(extraction.source_of(stage), self._rows_to_read(stage))
+        extraction.count_documents(self.store, [stage], *inputs)
+
+    def _layer(self, stage):
+        self.shop.pretrain(stage)
+
+    def _scores(self, stage):
+        score(self.shop, stage)

@@ -1,0 +1,68 @@
+"""Points keep apart, and keep their MLflow runs, whatever the length of their ids."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from rsmdist.data.downloads import unpack
+from rsmdist.errors import InputError
+from rsmdist.sweep.export import choose
+from rsmdist.sweep.ledger import Ledger
+from rsmdist.sweep.points import Point
+from rsmdist.sweep.schedule import Schedule
+from rsmdist.sweep.stages import stage
+from rsmdist.tracking.client import local_uri
+from rsmdist.tracking.mirror import Mirror
+from tests.samples import counts_folder, counts_sweep, runs_in
+from tests.sweep.by_hand import plan_of
+
+
+@pytest.fixture
+def old(tmp_path):
+    unpack(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz", tmp_path / "old")
+    return Ledger.load(tmp_path / "old" / "work", "shapes")
+
+
+def grown(ledger, **changes):
+    return replace(ledger, rows=[replace(r, id=r.scores.id, **changes) for r in ledger.rows])
+
+
+def test_keys_that_share_eight_digits_are_two_points(tmp_path, old):
+    plan = plan_of(
+        counts_sweep(counts_folder(tmp_path / "counts"), model={"kind": "svm"}), tmp_path
+    )
+    (point,), seen = plan.points(plan.spaces[0]), {}
+    for number in range(10**7):  # about 80,000 tries
+        scores = stage("scores", {"try": number}, model=point.model)
+        if (twin := seen.setdefault(scores.key[:8], scores)) is not scores:
+            break
+    schedule = Schedule(plan)
+    schedule._add([Point(point.params, twin), Point(point.params, scores)])
+    schedule.requeue()
+    assert len(schedule.rows) == len(schedule.queue) == 3
+    for trial in schedule.queue:
+        schedule.ended(trial, trial.milestones[0].leaves[0].key)
+    assert all(row.crash == row.scores.key and len(row.id) == 16 for row in schedule.rows.values())
+
+    twins = [replace(schedule.rows[s.id], outcome={"metrics": {}}) for s in (twin, scores)]
+    ledger = replace(old, rows=twins)
+    assert [choose(ledger, row.id[:14]) for row in twins] == twins
+    with pytest.raises(InputError, match="not the id of one"):
+        choose(ledger, twin.key[:8])
+
+
+def test_an_id_that_grew_keeps_its_run(old, workdir):
+    def synced(ledger):
+        Mirror(
+            local_uri(workdir), ledger := replace(ledger, store_location="", workdir=workdir)
+        ).sync(ledger)
+        return {r.info.run_id: r.data.tags["rsmdist.point"] for r in runs_in(workdir, old.name)}
+
+    short = synced(old)
+    assert sorted(map(len, short.values())) == [8, 8]
+    long = synced(grown(old))
+    assert {run: name[:8] for run, name in long.items()} == short
+    assert set(long.values()) == {row.scores.id for row in old.rows}
+    assert synced(old) == short
+    assert len(synced(grown(old, params={"model.kind": "lda"}))) == 4  # others with those digits
