@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test lint benchmark faults cluster-test docs lock
+.PHONY: demo test lint benchmark faults cluster-test docs pins lock
 
 demo: .venv/installed
 	$(BIN)/rsmdist demo
@@ -27,6 +27,9 @@ cluster-test: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/python -m rsmdist.sweep.reference
+
+pins: .venv/installed-dev
+	$(BIN)/python -m tests.sweep.pins
 
 # The pinned soupsieve refuses earlier releases of Python 3.11, such as Debian 12's.
 lock: .venv/installed-dev

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rsmdist.cluster.doctor import check_cluster
 from rsmdist.cluster.features import FeatureMaker
+from rsmdist.cluster.memory import check_memory
 from rsmdist.cluster.resources import await_workers, gpu_share
 from rsmdist.cluster.tuning import run_refits, run_trials
 from rsmdist.errors import WorkError
@@ -19,7 +20,7 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
     if joined:
         await_workers()
         check_cluster(plan)
-    gpu_share(plan.sweep.resources.gpus_per_trial, 1)
+    check_memory(plan, schedule.largest, gpu_share(plan.sweep.resources.gpus_per_trial, 1))
     for _ in range(REPAIRS):
         try:
             _attempt(schedule, changed)
@@ -38,6 +39,7 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
             [point for points in plan.corners() for point in points] if schedule.unsuggested else []
         )
         matrices = features.provide([point.scores for point in schedule.pending + possible])
+        plan.sizes.refresh()
         share = gpu_share(gpus, len(schedule.queue) + schedule.unsuggested)
         while starved := run_trials(schedule, matrices, share, changed):
             if not 0 < share < 1:
@@ -53,5 +55,5 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
             schedule.requeue()
     if refits := [point.scores for point in schedule.refits()]:
         changed()
-        run_refits(plan.store, refits, features.provide(refits), 1.0 if gpu_share(gpus, 1) else 0.0)
+        run_refits(plan, refits, features.provide(refits), 1.0 if gpu_share(gpus, 1) else 0.0)
         schedule.refits()

@@ -11,6 +11,8 @@ from rsmdist.cluster.resources import gpu_share, my_device, whereabouts
 from rsmdist.cluster.tasks import as_completed, call, result
 from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
+from rsmdist.features.descriptors import SAMPLED_IMAGES
+from rsmdist.features.pca_sift import PROJECTION_IMAGES
 from rsmdist.seeds import stream
 from rsmdist.sweep import extraction
 from rsmdist.sweep.extraction import is_stored, source_of
@@ -22,7 +24,6 @@ from rsmdist.sweep.tables import Index, Place, read_index
 
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
 MOST_SHARDS = 4000  # of one job; beyond that they grow
-SAMPLED_IMAGES = 1500  # of dense descriptors, which are made only to be sampled
 Files = dict[str, Item]  # by digest
 
 
@@ -165,7 +166,7 @@ class FeatureMaker:
                         extraction.learn_projection,
                         self.store,
                         stage,
-                        _some(self._files(stage.inputs["rows"]), 0, 1000),
+                        _some(self._files(stage.inputs["rows"]), 0, PROJECTION_IMAGES),
                     ),
                 )
                 for stage in projections

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import ray
@@ -20,7 +21,18 @@ TRIALS_PER_GPU = 4
 class NodeType(NamedTuple):
     cpus: float
     gpus: float
+    memory: float  # 0 if the autoscaler has not been told
     nodes: int
+
+    @classmethod
+    def having(cls, resources: Mapping[str, float], nodes: int) -> "NodeType":
+        cpus, gpus, memory = (resources.get(name, 0) for name in ("CPU", "GPU", "memory"))
+        return cls(cpus, gpus, memory, nodes)
+
+    def slots(self, share: float, memory: int = 0) -> int:
+        """How many jobs of one CPU, this share of a GPU and this memory one node runs at once."""
+        by_gpus = self.gpus * int(1 / share) if share else math.inf
+        return int(min(self.cpus, by_gpus, self.memory // memory if memory else math.inf))
 
 
 def node_types() -> list[NodeType]:
@@ -30,17 +42,9 @@ def node_types() -> list[NodeType]:
             (group.resources, group.max_count if group.max_count >= 0 else 100)
             for group in config.node_group_configs
         ]
-        if types := [
-            NodeType(r.get("CPU", 0), r.get("GPU", 0), count)
-            for r, count in groups
-            if count and r.get("CPU")
-        ]:
+        if types := [NodeType.having(r, count) for r, count in groups if count and r.get("CPU")]:
             return types
-    return [
-        NodeType(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0), 1)
-        for n in ray.nodes()
-        if n["Alive"]
-    ]
+    return [NodeType.having(n["Resources"], 1) for n in ray.nodes() if n["Alive"]]
 
 
 def await_workers() -> None:
@@ -69,14 +73,8 @@ def gpu_share(wanted: float | None, jobs: int) -> float:
     )  # Ray's precision
 
 
-def slots(share: float) -> int:
-    """How many jobs of one CPU and this share of a GPU can run at once."""
-    return int(
-        sum(
-            node.nodes * min(node.cpus, node.gpus * int(1 / share) if share else math.inf)
-            for node in node_types()
-        )
-    )
+def slots(share: float, memory: int = 0) -> int:
+    return sum(node.nodes * node.slots(share, memory) for node in node_types())
 
 
 def my_device() -> "torch.device":

@@ -5,13 +5,20 @@ from itertools import islice
 from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import (
+    ActorDiedError,
+    OutOfMemoryError,
+    RayError,
+    RayTaskError,
+    WorkerCrashedError,
+)
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
 from rsmdist.sweep.store import MissingError
 
 RETRIES = 5  # after the loss of a worker or a node
+SPARING = "Lower features.words or model.hidden, or give each core more memory."
 IN_FLIGHT = 2000  # enough to keep an autoscaler asking, and few enough to bound the driver's memory
 
 
@@ -30,6 +37,12 @@ def cause_of(error: BaseException) -> BaseException:
 
 def describe(error: BaseException) -> str:
     cause = cause_of(error)
+    if isinstance(cause, OutOfMemoryError | MemoryError) or "can't allocate memory" in str(cause):
+        return f"The worker ran out of memory. {SPARING}"
+    if isinstance(cause, WorkerCrashedError) or (
+        isinstance(cause, ActorDiedError) and "SIGKILL" in str(cause)
+    ):
+        return f"The worker was killed, most likely by the system for lack of memory. {SPARING}"
     return f"{type(cause).__name__}: {(str(cause).strip().splitlines() or [''])[0]}"
 
 

@@ -49,9 +49,20 @@ class Pretraining(tune.Trainable):
     """Keeps nothing that the store lacks, so Tune can restart it anywhere without checkpoints."""
 
     def setup(  # type: ignore[override]
-        self, config: dict, store: Store, matrices: dict[str, Any], share: float, crowd: int
+        self,
+        config: dict,
+        store: Store,
+        matrices: dict[str, Any],
+        share: float,
+        crowd: int,
+        memory: int,
     ) -> None:
-        """`crowd` is the number of trials, or 0 if leaves must not run as tasks."""
+        """`crowd` is the number of trials, or 0 if leaves must not run as tasks.
+
+        No trial reserves more than `memory`. Room for a task is counted in that size, so a task
+        that is waited for can always start.
+        """
+        self.memory = memory
         self.store, self.matrices, self.share, self.crowd = store, matrices, share, crowd
         self.shop = open_workshop(store, matrices)
         self.reset_config(config)
@@ -92,9 +103,11 @@ class Pretraining(tune.Trainable):
         self.index += 1
         last = self.index == len(self.trial.milestones)
         groups = _sharing_layers(milestone.leaves)
-        if self.crowd and self.crowd < slots(self.share):
+        if self.crowd and self.crowd < slots(self.share, self.memory):
             for leaves in groups[: len(groups) - last]:
-                options = call.options(num_gpus=self.share, scheduling_strategy="DEFAULT")
+                options = call.options(
+                    num_gpus=self.share, memory=self.memory, scheduling_strategy="DEFAULT"
+                )
                 self.farmed[options.remote(score_alone, self.store, self.matrices, leaves)] = leaves
             groups = groups[len(groups) - last :]
         for leaves in groups:
@@ -107,7 +120,7 @@ class Pretraining(tune.Trainable):
         """Wait for the leaves that run as tasks, and do here those that are left or have failed."""
         while self.farmed:
             waiting = ray.wait(list(self.farmed), num_returns=len(self.farmed), timeout=0)[1]
-            spare = slots(self.share) - self.crowd
+            spare = slots(self.share, self.memory) - self.crowd
             if 0 < len(waiting) <= spare:
                 ray.wait(waiting, timeout=2)
                 continue

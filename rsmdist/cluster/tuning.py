@@ -2,8 +2,10 @@
 
 import logging
 import os
+import pickle
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -11,13 +13,15 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from rsmdist.cluster.memory import Reservations
 from rsmdist.cluster.resources import slots
 from rsmdist.cluster.tasks import RETRIES, as_completed, call, cause_of, describe
 from rsmdist.cluster.trials import Pretraining, score_alone
+from rsmdist.sweep.plan import Plan
 from rsmdist.sweep.progress import bar
 from rsmdist.sweep.schedule import Schedule, Trial, leaf_cost
 from rsmdist.sweep.stages import Stage
-from rsmdist.sweep.store import MissingError, Store
+from rsmdist.sweep.store import MissingError
 
 _PLAIN = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -37,11 +41,13 @@ class _Bridge(Searcher):
         self,
         schedule: Schedule,
         limit: int,
+        memory: Reservations,
         advance: Callable[[float], None],
         changed: Callable[[], None],
     ) -> None:
         super().__init__()
         self.schedule, self.limit, self.advance, self.changed = schedule, limit, advance, changed
+        self.memory = memory
         self.running: dict[str, Trial] = {}
         self.credited: dict[str, float] = {}
         self.starved: list[Trial] = []  # of GPU memory
@@ -62,7 +68,7 @@ class _Bridge(Searcher):
         self.running[trial_id], self.credited[trial_id] = trial, 0.0
         if searching:
             self.changed()
-        return {"trial": trial}
+        return {"trial": trial, "memory": self.memory.of(trial.leaves)}
 
     def take(self, trial_id: str, report: dict[str, Any]) -> bool:
         """Whether the trial goes on."""
@@ -118,9 +124,9 @@ class _Referee(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         if not trial.should_recover():
-            self.bridge.end(
-                trial.trial_id, trial.get_error() or RuntimeError("The worker was lost.")
-            )
+            file = trial.pickled_error_file  # `get_error` finds nothing until Tune has synced
+            error = pickle.loads(Path(file).read_bytes()) if file else None
+            self.bridge.end(trial.trial_id, error or RuntimeError("The worker was lost."))
 
 
 def run_trials(
@@ -130,8 +136,14 @@ def run_trials(
     grid, room = schedule.search.method == "grid", max(1, slots(share))
     count = len(schedule.queue) + schedule.unsuggested * len(schedule.plan.sweep.seed)
     crowd = count if schedule.search.prune == "none" else 0  # a verdict needs its leaves at once
+    memory = Reservations(schedule.plan, (point.scores for point in schedule.largest), share)
     trainable = tune.with_parameters(
-        Pretraining, store=schedule.store, matrices=matrices, share=share, crowd=crowd
+        Pretraining,
+        store=schedule.store,
+        matrices=matrices,
+        share=share,
+        crowd=crowd,
+        memory=memory.most,
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
@@ -139,9 +151,11 @@ def run_trials(
         tempfile.TemporaryDirectory(prefix="rsmdist-tune-", ignore_cleanup_errors=True) as folder,
         mock.patch.dict(os.environ, _PLAIN | {"TUNE_MAX_PENDING_TRIALS_PG": str(room)}),
     ):
-        bridge = _Bridge(schedule, count if grid else room, advance, changed)
+        bridge = _Bridge(schedule, count if grid else room, memory, advance, changed)
         tune.Tuner(
-            tune.with_resources(trainable, {"cpu": 1, "gpu": share}),
+            tune.with_resources(
+                trainable, lambda config: {"cpu": 1, "gpu": share, "memory": config["memory"]}
+            ),
             tune_config=tune.TuneConfig(
                 search_alg=bridge,
                 scheduler=_Referee(bridge),
@@ -162,10 +176,10 @@ def run_trials(
     return bridge.starved
 
 
-def run_refits(store: Store, leaves: list[Stage], matrices: dict[str, Any], share: float) -> None:
+def run_refits(plan: Plan, leaves: list[Stage], matrices: dict[str, Any], share: float) -> None:
+    refit = call.options(num_gpus=share, memory=Reservations(plan, leaves, share).most)
     with bar("Refitting the winner", len(leaves)) as advance:
         for _ in as_completed(
-            (None, call.options(num_gpus=share).remote(score_alone, store, matrices, [leaf]))
-            for leaf in leaves
+            (None, refit.remote(score_alone, plan.store, matrices, [leaf])) for leaf in leaves
         ):
             advance(1)

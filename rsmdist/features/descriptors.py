@@ -6,6 +6,8 @@ from rsmdist.features import dense_sift, pca_sift, sift
 from rsmdist.features.settings import Describing
 from rsmdist.features.sift import Described
 
+SAMPLED_IMAGES = 1500  # of dense descriptors, which are made only to be sampled
+
 
 def describe(image: np.ndarray, settings: Describing, projection: np.ndarray | None) -> Described:
     """A picture that is too thin to describe has no descriptors."""

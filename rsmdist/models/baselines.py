@@ -14,11 +14,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
 from rsmdist.data.labels import IGNORE, label_matrix
-from rsmdist.errors import InputError
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.model import Kernel, Linear, Topics, dense, run_steps
 
-MAX_KERNEL_CELLS = 30_000**2  # the kernel matrix and the dense training rows, 4 to 8 bytes a cell
 NEVER = 1e4  # the score of a class that every training row has, or less that of one that none has
 
 
@@ -86,11 +84,6 @@ def kernel_svm(
     rows: Matrix, labels: np.ndarray, classes: int, c: float, gamma: float
 ) -> tuple[Kernel, Linear]:
     count = rows.shape[0]
-    if count * max(rows.shape) > MAX_KERNEL_CELLS:
-        raise InputError(
-            f"kernel-svm holds a dense matrix of {count:,} by {max(rows.shape):,} numbers, and "
-            f"its limit is {MAX_KERNEL_CELLS:,}. Use svm for data of this size."
-        )
     kernel = Kernel(dense(rows), gamma)
     gram = dense(run_steps([kernel], rows)).astype(np.float64)
 

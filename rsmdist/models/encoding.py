@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from rsmdist.errors import InputError
 from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.models.kinds import WITH_LENGTH, parse_units
+from rsmdist.models.kinds import check_hellinger, columns_each, parse_units
 from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH
 
 SAMPLE_ROWS = 2000
@@ -33,8 +32,7 @@ class Encoding:
         plain = cls(tuple(wings), scaling, length)
         if scaling != "hellinger":
             return plain
-        if any(name not in WITH_LENGTH for name, _ in wings):
-            raise InputError(f"scaling: hellinger needs {' or '.join(WITH_LENGTH)} units. Use log.")
+        check_hellinger(name for name, _ in wings)
         parts = [
             as_counts(part) for part in plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS])
         ]
@@ -55,7 +53,7 @@ class Encoding:
     @property
     def visible(self) -> list[tuple[str, int]]:
         """The wings as a harmonium sees them."""
-        return [(name, width * _columns_each(name)) for name, width in self.wings]
+        return [(name, width * columns_each(name)) for name, width in self.wings]
 
     def apply(self, counts: Matrix) -> Matrix:
         parts = self._split(counts)
@@ -102,8 +100,3 @@ def _dispersion(rows: sp.csr_array) -> float:
         along = rows @ (axis / (deviations * (np.linalg.norm(axis) + 1e-9)))
         axis = (along - along.mean()) @ rows / deviations
     return float(along.var()) + 1e-9
-
-
-def _columns_each(name: str) -> int:
-    family, levels = parse_units(name)
-    return levels if family == "categorical" else 1

@@ -1,6 +1,7 @@
 """The harmoniums of the thesis, as combinations of unit types. Loads no heavy library."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rsmdist.errors import InputError
@@ -39,3 +40,14 @@ def parse_units(name: str, allowed: tuple[str, ...] = VISIBLE_UNITS) -> tuple[st
     if family not in allowed:
         raise InputError(f"{name!r} is not a unit type here. Choose from {', '.join(allowed)}.")
     return family, int(match[2]) if match else DEFAULT_LEVELS.get(family, 1)
+
+
+def columns_each(name: str) -> int:
+    """Of a harmonium's visible layer, for one column of counts."""
+    family, levels = parse_units(name)
+    return levels if family == "categorical" else 1
+
+
+def check_hellinger(units: Iterable[str]) -> None:
+    if not set(units) <= set(WITH_LENGTH):
+        raise InputError(f"scaling: hellinger needs {' or '.join(WITH_LENGTH)} units. Use log.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -14,9 +15,11 @@ from rsmdist.sweep.axes import Range
 from rsmdist.sweep.corpus import Corpus, load_corpus
 from rsmdist.sweep.points import CLASSIFYING, Point, build_point, recipe_for
 from rsmdist.sweep.schema import Block, Sweep
+from rsmdist.sweep.sizes import Sizes
 from rsmdist.sweep.store import Store
 
 MAX_POINTS = 20_000
+MAX_KERNEL_CELLS = 30_000**2  # of the kernel matrix, and of the dense training rows
 Space = dict[str, list | Range]  # one block's axes, by dotted name
 EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
 COUNT_AXES = ("features.", "model.scaling", "model.length", "model.cells", "model.wings")
@@ -30,6 +33,10 @@ class Plan:
     store: Store
     spaces: list[Space]
     _chosen: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.corpus, self.store)
 
     def points(self, space: Space) -> list[Point]:
         """Every combination, once: a setting that a kind does not use makes no new point."""
@@ -56,6 +63,22 @@ class Plan:
                 }
             )
 
+    @cached_property
+    def extremes(self) -> list[Point]:
+        """The largest points that a search may ask for: each choice, with every number at its top."""
+        spaces = (
+            {n: axis if n.startswith("features.") else _top(axis) for n, axis in space.items()}
+            for space in self.spaces
+        )
+        return [point for space in spaces for point in self.points(cast(Space, space))]
+
+
+def _top(axis: list | Range) -> list:
+    if isinstance(axis, Range):
+        return [axis.high]
+    numbers = [value for value in axis if type(value) in (int, float)]
+    return sorted(numbers)[-1:] + [value for value in axis if type(value) not in (int, float)]
+
 
 def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
     _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
@@ -63,6 +86,8 @@ def make_plan(sweep: Sweep, workdir: Path, check: bool) -> Plan:
     spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
     _check_use(plan)
+    _check_kernels(plan)
+    _check_positives(corpus, sweep.selection)
     if corpus.objective == "perplexity":
         _check_comparable(spaces)
     return plan
@@ -138,6 +163,30 @@ def _check_use(plan: Plan) -> None:
             f"{min(unused)} has no effect on this sweep's models and features under objective: "
             f"{plan.corpus.objective}. Remove it."
         )
+
+
+def _check_kernels(plan: Plan) -> None:
+    for point in plan.extremes:
+        if point.params["model.kind"] != "kernel-svm":
+            continue
+        rows, train = plan.sizes.refit_rows(point.scores), point.model.inputs["train"]
+        widths = (max(rows, sum(plan.sizes.widths(train, exact))) for exact in (False, True))
+        if all(rows * (width := found) > MAX_KERNEL_CELLS for found in widths):
+            raise InputError(
+                f"kernel-svm would hold a dense matrix of {rows:,} by {width:,} numbers, counting "
+                f"validation rows and any mirror images, and its limit is {MAX_KERNEL_CELLS:,}. "
+                "Use svm for data of this size."
+            )
+
+
+def _check_positives(corpus: Corpus, selection: str) -> None:
+    """A row of a label matrix may have no class, and average precision needs one that has."""
+    if (labels := corpus.dataset.labels).ndim == 2 and corpus.objective != "perplexity":
+        for part in (selection, "test"):
+            if not (labels[getattr(corpus.parts, part)] == 1).any():
+                raise InputError(
+                    f"No {part} row has any class, so {corpus.objective} has no value."
+                )
 
 
 def _check_comparable(spaces: list[Space]) -> None:

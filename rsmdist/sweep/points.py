@@ -4,15 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from rsmdist.errors import InputError
-from rsmdist.models.kinds import HARMONIUMS, WITH_LENGTH
-from rsmdist.models.settings import (
-    MOST_DISPERSION,
-    NOTHING_TO_GUESS,
-    SAFE_LENGTH,
-    Recipe,
-    override,
-    recipe_named,
-)
+from rsmdist.models.kinds import HARMONIUMS, WITH_LENGTH, check_hellinger
+from rsmdist.models.settings import NOTHING_TO_GUESS, Recipe, override, recipe_named
 from rsmdist.sweep.choices import Choices
 from rsmdist.sweep.corpus import Corpus
 from rsmdist.sweep.schema import Sweep
@@ -180,9 +173,9 @@ class _Builder:
             raise InputError(
                 "objective: perplexity needs whole counts, not model.scaling: hellinger."
             )
+        if scaling == "hellinger":
+            check_hellinger(self.units)
         encoding = {"units": self.units, "scaling": scaling, "length": get("model.length")}
-        if scaling == "hellinger":  # they decide the layer, so they belong in its key
-            encoding["limits"] = [SAFE_LENGTH, MOST_DISPERSION]
         layer = None
         for settings in map(asdict, stack):
             epochs = settings.pop("epochs")

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from rsmdist.sweep.constants import DECIDING, constants_for
 from rsmdist.sweep.plan import EVERY, Plan
 from rsmdist.sweep.points import Point
 from rsmdist.sweep.results import Row, by_group, merit, ranking_metric, winners
-from rsmdist.sweep.stages import Stage, fingerprint
+from rsmdist.sweep.stages import VERSIONS, Stage, fingerprint
 
 KEPT_SHARE = 1 / 3  # of the trials at each milestone, under ASHA
 REDRAWS = 20  # of a suggestion that repeats an earlier one
@@ -32,12 +33,13 @@ class Trial:
     milestones: list[Milestone]
 
     @property
+    def leaves(self) -> list[Stage]:
+        return [leaf for milestone in self.milestones for leaf in milestone.leaves]
+
+    @property
     def cost(self) -> float:
         """A rough measure, to start long trials first and to show progress."""
-        return (
-            sum(leaf_cost(leaf) for milestone in self.milestones for leaf in milestone.leaves)
-            + self.epoch_cost * self.milestones[-1].epochs
-        )
+        return sum(map(leaf_cost, self.leaves)) + self.epoch_cost * self.milestones[-1].epochs
 
     @property
     def epoch_cost(self) -> float:
@@ -77,7 +79,9 @@ class Schedule:
             for part in ("train", "validation", "unlabelled")
             for stage in plan.corpus.select((part,))
         ]
-        self.journal = f"search/{fingerprint([repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe, data])}"
+        asked = repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe
+        code = VERSIONS, constants_for(*DECIDING), KEPT_SHARE, REDRAWS  # verdicts rest on scores
+        self.journal = f"search/{fingerprint([asked, code, data])}"
         if self.search.method == "grid":
             self._add([point for space in plan.spaces for point in plan.points(space)])
         while self.unsuggested and (
@@ -93,6 +97,11 @@ class Schedule:
     @property
     def pending(self) -> list[Point]:
         return [self.points[row.id] for row in self.rows.values() if row.status == "pending"]
+
+    @property
+    def largest(self) -> list[Point]:
+        """The pending points, and the largest that a search may yet suggest."""
+        return self.pending + (self.plan.extremes if self.unsuggested else [])
 
     def requeue(self) -> None:
         """Queue whatever is still pending, after replaying the verdicts so far."""
@@ -119,9 +128,7 @@ class Schedule:
         return False
 
     def ended(self, trial: Trial, crash: str | None = None) -> None:
-        for row in (
-            self.rows[leaf.id] for milestone in trial.milestones for leaf in milestone.leaves
-        ):
+        for row in (self.rows[leaf.id] for leaf in trial.leaves):
             row.refresh(self.store)
             if row.status == "pending":
                 row.crash = crash

@@ -6,7 +6,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-VERSIONS = {"model": 2}  # raise a kind's number, from 1, when its code changes its output
+from rsmdist.sweep.constants import constants_for
+
+# Raise a kind's number when its code changes its output, then run `make pins`.
+VERSIONS = {
+    "rows": 1,
+    "labels": 1,
+    "given": 1,
+    "tokens": 2,
+    "vocabulary": 1,
+    "terms": 1,
+    "projection": 2,
+    "descriptors": 2,
+    "samples": 1,
+    "codebook": 1,
+    "words": 1,
+    "distances": 1,
+    "matrix": 1,
+    "run": 1,
+    "layer": 1,
+    "model": 2,
+    "scores": 1,
+}
 
 
 def fingerprint(value: Any) -> str:
@@ -36,9 +57,9 @@ class Stage:
 def stage(kind: str, settings: dict[str, Any], /, **inputs: Stage | None) -> Stage:
     present = {role: value for role, value in inputs.items() if value is not None}
     keys = {role: value.key for role, value in present.items()}
-    return Stage(
-        kind, fingerprint([kind, VERSIONS.get(kind, 1), settings, keys]), settings, present
-    )
+    constants = constants_for(kind, settings.get("kind"), settings.get("objective"))
+    key = fingerprint([kind, VERSIONS[kind], settings, keys, *constants])
+    return Stage(kind, key, settings, present)
 
 
 def walk(roots: Iterable[Stage]) -> Iterator[Stage]:

@@ -10,7 +10,7 @@ from rsmdist.models.stacking import train
 from rsmdist.sweep import extraction
 from rsmdist.sweep.file import load
 from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.scoring import score
+from rsmdist.sweep.scoring import _trained, score
 from rsmdist.sweep.sources import rows_of, tables_of
 from rsmdist.sweep.stages import walk
 from rsmdist.sweep.tables import read_index
@@ -53,10 +53,6 @@ class ByHand:
         digests, index = [item.digest for item in items], read_index(self.store, table)
         return digests, [index[digest] for digest in digests] if index else items
 
-    def _rows_to_read(self, stage):
-        captioned = stage.kind in ("tokens", "terms") and self.corpus.dataset.items[0].caption
-        return self.corpus.captions(self.everything) if captioned else self.everything
-
     def _labels(self, stage):
         labels = self.corpus.dataset.labels[self.corpus.chosen[stage]]
         self.store.write(stage.name, {"labels": labels})
@@ -65,7 +61,7 @@ class ByHand:
         extraction.learn_projection(self.store, stage, self.corpus.items(stage.inputs["rows"]))
 
     def _descriptors(self, stage):
-        extraction.extract(self.store, stage, self.corpus.items(self._rows_to_read(stage)), {})
+        extraction.extract(self.store, stage, self.corpus.items(self.everything), {})
 
     _tokens = _descriptors
 
@@ -94,11 +90,14 @@ class ByHand:
         extraction.learn_vocabulary(self.store, stage, places, labels)
 
     def _terms(self, stage):
-        inputs = self._inputs(extraction.source_of(stage), self._rows_to_read(stage))
+        inputs = self._inputs(extraction.source_of(stage), self.everything)
         extraction.count_documents(self.store, [stage], *inputs)
 
     def _layer(self, stage):
         self.shop.pretrain(stage)
+
+    def _model(self, stage):
+        _trained(self.shop, stage)
 
     def _scores(self, stage):
         score(self.shop, stage)

@@ -1,0 +1,67 @@
+"""The constants that decide each kind of stage, as part of its key.
+
+They are read from the source, as importing their modules would load PyTorch, OpenCV and Numba.
+"""
+
+import ast
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+# By a stage's kind, or by the `kind` or `objective` in its settings. A stage inherits its inputs'.
+DECIDING = {
+    "tokens": ("features/text.py:*",),
+    "dense-sift": ("features/dense_sift.py:*",),
+    "pca-sift": ("features/pca_sift.py:*",),
+    "samples": ("features/descriptors.py:*",),
+    "codebook": ("features/kmeans.py:*",),
+    "distances": (
+        "features/visual.py:*",
+        "features/settings.py:DISTANCE_*",
+        "features/settings.py:SHAPE",
+    ),
+    "run": (
+        "features/scaling.py:_DAMPING",
+        "kernels/random.py:MAX_POISSON_RATE",
+        "models/contrastive.py:*",
+        "models/encoding.py:*",
+        "models/kinds.py:DEFAULT_LEVELS",
+        "models/kinds.py:WITH_LENGTH",
+        "models/optimizer.py:*",
+        "models/settings.py:MOST_DISPERSION",
+        "models/settings.py:SAFE_LENGTH",
+    ),
+    "model": (
+        "features/scaling.py:MOST_BOOST",
+        "models/baselines.py:NEVER",
+        "models/finetuning.py:*",
+    ),
+    "perplexity": ("models/likelihood.py:*",),
+    "retrieval_map": ("metrics/retrieval.py:CUTOFFS", "metrics/retrieval.py:RECALLS"),
+}
+
+
+@cache
+def constants_in(file: str) -> dict[str, str]:
+    """Each upper-case name's assignment, without comments or layout."""
+    return {
+        name.id: ast.unparse(node.value)
+        for node in ast.parse((Path(__file__).parents[1] / file).read_bytes()).body
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+        for name in ast.walk(node)
+        if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store) and name.id.isupper()
+    }
+
+
+@cache
+def constants_for(*topics: str | None) -> tuple[str, ...]:
+    """As `NAME = value`, in an order that moving one does not change."""
+    found = (
+        f"{name} = {value}"
+        for topic, places in DECIDING.items()
+        if topic in topics
+        for file, _, pattern in (place.partition(":") for place in places)
+        for name, value in constants_in(file).items()
+        if fnmatchcase(name, pattern)
+    )
+    return tuple(sorted(found))
