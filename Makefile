@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test lint benchmark faults cluster-test docs lock
+.PHONY: demo test lint benchmark faults cluster-test docs pins lock
 
 demo: .venv/installed
 	$(BIN)/rsmdist demo
@@ -27,6 +27,9 @@ cluster-test: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/python -m rsmdist.sweep.reference
+
+pins: .venv/installed-dev
+	$(BIN)/python -m tests.sweep.pins
 
 lock: .venv/installed-dev
 	{ head -1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu//'; } > .venv/lock
