@@ -66,7 +66,7 @@ def measure(folder, model, more):
 
     tune_memory()
     sweep = {"name": "memory", "data": {"format": "counts", "path": str(folder)}, "model": model}
-    plan = make_plan(load(sweep | more), folder / "work", check=False)
+    plan = make_plan(load(sweep | more), folder / "work")
     points = plan.points(plan.spaces[0])
     roots = [point.scores for point in (*points, plan.refit(points[-1], 1))]
     worker = ByHand(plan)

@@ -9,7 +9,7 @@ from typer import Option
 
 from rsmdist.cli.options import WORKDIR, Workdir
 from rsmdist.cli.printing import print_table
-from rsmdist.errors import InputError
+from rsmdist.errors import InputError, some
 
 if TYPE_CHECKING:
     from rsmdist.sweep.cleaning import Survey
@@ -43,8 +43,6 @@ def clean(
 
 
 def _show(survey: "Survey") -> None:
-    from rsmdist.data.dataset import some
-
     if kinds := sorted({owned.kind for owned in survey.needed + survey.spare}):
         print(survey.store.location)
         columns = survey.needed, survey.spare

@@ -55,6 +55,7 @@ def plan(
     from rsmdist.sweep.account import account, in_words
     from rsmdist.sweep.file import load
     from rsmdist.sweep.forecast import epochs_saved, stage_counts
+    from rsmdist.sweep.memory import peak_memory
     from rsmdist.sweep.naming import label, varying
     from rsmdist.sweep.plan import make_plan
     from rsmdist.sweep.schedule import Schedule
@@ -63,8 +64,12 @@ def plan(
     made.store.open(create=False)
     schedule = Schedule(made)
     rows, stages = list(schedule.rows.values()), stage_counts(schedule)
+    memory = {id_: peak_memory(made, point) for id_, point in schedule.points.items()}
     if format_ == "json":
-        points = [{"id": row.id, "status": row.status, "params": row.params} for row in rows]
+        points = [
+            {"id": row.id, "status": row.status, "params": row.params, "memory": memory[row.id]}
+            for row in rows
+        ]
         work = {"points": points, "stages": [line._asdict() for line in stages]}
         print_json({"name": made.sweep.name} | account(made.corpus) | work)
         return
@@ -73,12 +78,17 @@ def plan(
         f"\n{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
     )
     if schedule.unsuggested:
-        print(f"The search has {schedule.unsuggested:,} suggestions to make.")
+        most = max(peak_memory(made, point) for point in made.extremes)
+        print(
+            f"The search has {schedule.unsuggested:,} suggestions to make, "
+            f"which need up to {most / 1e9:,.1f} GB of memory each."
+        )
     if rows:
         names = varying(rows)
         print()
         print_table(
-            ["id", "point", "status"], [[row.id, label(row, names), row.status] for row in rows]
+            ["id", "point", "memory", "status"],
+            [[r.id, label(r, names), f"{memory[r.id] / 1e9:,.1f} GB", r.status] for r in rows],
         )
     print()
     print_table(

@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from rsmdist.cli.options import WORKDIR, Address, Overrides, Workdir

@@ -154,7 +154,10 @@ def run_trials(
         bridge = _Bridge(schedule, count if grid else room, memory, advance, changed)
         tune.Tuner(
             tune.with_resources(
-                trainable, lambda config: {"cpu": 1, "gpu": share, "memory": config["memory"]}
+                trainable,
+                lambda config: tune.PlacementGroupFactory(
+                    [{"CPU": 1, "GPU": share, "memory": config["memory"]}]
+                ),
             ),
             tune_config=tune.TuneConfig(
                 search_alg=bridge,

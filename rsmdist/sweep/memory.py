@@ -45,7 +45,7 @@ def _estimate(sizes: Sizes, scores: Stage, exact: bool) -> int:
 
 def _network(model: Stage, shape: _Shape) -> float:
     """A weight lies beside its moments, its stored copies and the bytes on their way to the store."""
-    settings, runs, stage = model.settings, [], model.inputs.get("layer")
+    settings, runs, stage = model.settings, list[dict](), model.inputs.get("layer")
     while stage:
         runs.insert(0, stage.inputs["run"].settings)
         stage = stage.inputs["run"].inputs.get("below")

@@ -1,6 +1,7 @@
 """The sweep file's settings. An unset one takes the recipe's default."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -312,7 +313,7 @@ class Sweep(Section):
     @field_validator("name")
     @classmethod
     def _trimmed(cls, name: str) -> str:
-        return name.strip()
+        return unicodedata.normalize("NFC", name).strip()
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import cache, cached_property
 
-from rsmdist.data.decoding import decode_text
 from rsmdist.errors import InputError
 from rsmdist.features.settings import DISTANCE_BINS, Tokenizing, parse_cells
 from rsmdist.sweep.corpus import Corpus
@@ -84,7 +83,7 @@ class Sizes:
         items, most = self.corpus.items(vocabulary.inputs["rows"]), vocabulary.settings["words"]
         settings, terms = Tokenizing(**vocabulary.inputs["tokens"].settings), set[str]()
         for top in range(0, len(items), BLOCK):
-            texts = (decode_text(item.read()) for item in items[top : top + BLOCK])
+            texts = (item.read() for item in items[top : top + BLOCK])
             with suppress(InputError, OSError):  # extraction names the file
                 terms.update(count_terms(texts, settings).names)
             if len(terms) >= most:

@@ -50,6 +50,22 @@ def test_plan_runs_nothing(tmp_path):
     assert "12 grid points" in output and "saves" in output and not list(tmp_path.iterdir())
 
 
+def test_plan_tells_a_program_what_it_understood(tmp_path):
+    rows = [[*row, "Ann"] for row in tickets(100)] + [["no label here", "", "train", "Bo"]]
+    write_table(tmp_path / "t.csv", rows, ("text", "label", "split", "agent"))
+    command("init", "t.csv", cwd=tmp_path)
+    found = json.loads(command("plan", "sweep.yaml", "--format", "json", cwd=tmp_path).stdout)
+    assert found["data"] == {
+        "rows": {"train": 69, "validation": 12, "test": 20},
+        "unlabelled": 1,
+        "classes": ["billing", "login", "shipping"],
+        "multilabel": False,
+    }
+    assert found["class_sizes"] == {"billing": 34, "login": 33, "shipping": 33}
+    assert found["passed_over"] == {"columns": ["agent"], "files": []}
+    assert all(1e8 < point["memory"] < 1e9 for point in found["points"]) and found["points"]
+
+
 @pytest.mark.skipif(not shutil.which("strace") or os.geteuid() != 0, reason="needs strace and root")
 def test_the_demo_stays_on_loopback(tmp_path):
     """In a network of its own, whose default route leads nowhere, so that a slip goes no further."""

@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 
 
 def plan_of(sweep, workdir, *overrides):
-    return make_plan(load(sweep, overrides), workdir, check=False)
+    return make_plan(load(sweep, overrides), workdir)
 
 
 class ByHand:

@@ -23,6 +23,9 @@ model:
         f"# A title\n---\n\n{CLEAN}\n\n".encode(),
         CLEAN.replace("model", "Model").replace("rsm", "RSM").replace("counts", "Counts").encode(),
         CLEAN.replace("3e-4", '"0.0003"').encode(),
+        f"```yaml\n{CLEAN}```\n".encode(),
+        CLEAN.replace(" ", "\xa0").encode(),
+        CLEAN.replace("é", "e\u0301").encode(),
     ],
 )
 def test_a_file_saved_another_way_reads_the_same(content, tmp_path):

@@ -36,7 +36,7 @@ from rsmdist.sweep.plan import make_plan
 from rsmdist.sweep.schedule import Schedule
 from rsmdist.sweep.stages import walk
 
-schedule = Schedule(make_plan(load(json.loads(sys.argv[1])), Path("work"), check=False))
+schedule = Schedule(make_plan(load(json.loads(sys.argv[1])), Path("work")))
 assert not {"torch", "cv2", "numba", "ray"} & set(sys.modules)
 stages = walk(point.scores for point in schedule.pending)
 print(json.dumps({stage.key: stage.kind for stage in stages} | {schedule.journal: "search"}))

@@ -13,7 +13,7 @@ from rsmdist.sweep.file import load, shipped
 from rsmdist.sweep.ledger import Ledger
 from rsmdist.sweep.plan import make_plan
 from rsmdist.sweep.schedule import Schedule
-from tests.samples import counts_folder, counts_sweep, runs_in, scores_of
+from tests.samples import counts_folder, counts_sweep, runs_in, scores_of, tickets, write_table
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -160,6 +160,19 @@ def test_every_kind_learns(counts, tmp_path, workdir):
     assert len(table) == 14 and (table.test_accuracy > 0.7).all(), table[
         ["model.kind", "test_accuracy", "error"]
     ]
+
+
+def test_rows_of_a_class_without_training_rows_are_errors(tmp_path, workdir):
+    rows = tickets(150) + [[f"invoice refund payment {n}", "aardvark", "test"] for n in ("a", "b")]
+    data = {"format": "table", "path": str(write_table(tmp_path / "t.csv", rows))}
+    model = {"kind": ["rsm", "svm", "logistic", "mlp", "kernel-svm"], "hidden": 16}
+    ledger = swept(
+        {"name": "t", "data": data, "features": {"kind": "text"}, "model": model}, workdir
+    )
+    for row in ledger.rows:
+        confusion = ledger.store.read(row.scores.name)["confusion"]
+        assert confusion[0].sum() == 2 and not confusion[:, 0].any()
+        assert 0.5 < row.metrics["test_accuracy"] == np.trace(confusion) / 32
 
 
 def test_retrieval_and_perplexity_as_objectives(counts, workdir):
