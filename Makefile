@@ -26,7 +26,7 @@ cluster-test: .venv/installed-dev
 	$(BIN)/pytest tests/cluster/test_hosts.py -v
 
 docs: .venv/installed-dev
-	$(BIN)/python -m rsmdist.sweep.reference
+	$(BIN)/python -m rsmdist.spec.reference
 
 pins: .venv/installed-dev
 	$(BIN)/python -m tests.sweep.pins

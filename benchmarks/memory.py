@@ -13,10 +13,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.kernels.memory import tune_memory
-from rsmdist.sweep.file import load
-from rsmdist.sweep.memory import peak_memory
-from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.stages import of_kind
+from rsmdist.plan.grid import make_plan
+from rsmdist.plan.memory import peak_memory
+from rsmdist.spec.file import load
+from rsmdist.store.stages import of_kind
 
 QUICK = {"epochs": 1, "finetune": {"epochs": 2, "output_epochs": 1}}
 WIDE = {"hidden": 2000} | QUICK
@@ -61,7 +61,7 @@ def write_counts(folder, rows, words, length, classes):
 def measure(folder, model, more):
     """A trial, and then the refit of its last point."""
     from rsmdist.kernels.threads import own_threads
-    from rsmdist.sweep.scoring import score
+    from rsmdist.work.scoring import score
     from tests.sweep.by_hand import ByHand
 
     tune_memory()

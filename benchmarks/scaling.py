@@ -27,9 +27,9 @@ def fixed_costs(voc):
 
     from rsmdist.cluster.session import connected
     from rsmdist.cluster.tasks import as_completed, call
-    from rsmdist.sweep.file import load
-    from rsmdist.sweep.plan import make_plan
-    from rsmdist.sweep.store import Store
+    from rsmdist.plan.grid import make_plan
+    from rsmdist.spec.file import load
+    from rsmdist.store.store import Store
 
     with connected(None), tempfile.TemporaryDirectory() as name:
         start = time.process_time()

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.sweep.account import in_words
-from rsmdist.sweep.claims import stake_claim
-from rsmdist.sweep.file import load
-from rsmdist.sweep.ledger import Ledger, code_version, holding, latest_entry
-from rsmdist.sweep.losses import find_losses
-from rsmdist.sweep.plan import Plan, make_plan
-from rsmdist.sweep.progress import say
-from rsmdist.sweep.schedule import Schedule
+from rsmdist.plan.account import in_words
+from rsmdist.plan.grid import Plan, make_plan
+from rsmdist.plan.losses import find_losses
+from rsmdist.plan.schedule import Schedule
+from rsmdist.progress import say
+from rsmdist.results.claims import stake_claim
+from rsmdist.results.ledger import Ledger, code_version, holding, latest_entry
+from rsmdist.spec.file import load
 from rsmdist.tracking.mirror import LiveMirror
 
 if TYPE_CHECKING:

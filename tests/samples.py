@@ -98,9 +98,9 @@ def word_model(classes=TOPICS, **record):
 
 def understood(path, *settings):
     """The data as `init` and then `plan` take it, without editing."""
-    from rsmdist.sweep.corpus import load_corpus
-    from rsmdist.sweep.file import load
-    from rsmdist.sweep.starter import starter
+    from rsmdist.plan.corpus import load_corpus
+    from rsmdist.spec.file import load
+    from rsmdist.spec.starter import starter
 
     file = path.parent / f"{path.name}.yaml"
     file.write_text(starter(str(path), path.parent, settings), "utf-8")

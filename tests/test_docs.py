@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from rsmdist.sweep import reference
-from rsmdist.sweep.file import load
+from rsmdist.spec import reference
+from rsmdist.spec.file import load
 from tests.samples import tickets, write_table
 
 ROOT = Path(__file__).parents[1]

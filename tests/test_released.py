@@ -13,8 +13,8 @@ import scipy.sparse as sp
 import rsmdist
 from rsmdist.data.downloads import unpack
 from rsmdist.report.page import render
-from rsmdist.sweep.export import choose, gather_model
-from rsmdist.sweep.ledger import Ledger
+from rsmdist.results.export import choose, gather_model
+from rsmdist.results.ledger import Ledger
 from tests.samples import picture
 
 PICTURES = [picture(kind, 1000) for kind in ("ellipse", "rectangle")]

@@ -12,7 +12,7 @@ from rsmdist.cli.printing import print_table
 from rsmdist.errors import InputError, some
 
 if TYPE_CHECKING:
-    from rsmdist.sweep.cleaning import Survey
+    from rsmdist.results.cleaning import Survey
 
 
 def clean(
@@ -24,7 +24,7 @@ def clean(
     workdir: Workdir = WORKDIR,
 ) -> None:
     """Show what uses the disk, and remove what no kept sweep needs."""
-    from rsmdist.sweep.cleaning import cleaning
+    from rsmdist.results.cleaning import cleaning
 
     if not (workdir / "sweeps").is_dir():
         raise InputError(f"{workdir} is not a work folder. Is --workdir right?")

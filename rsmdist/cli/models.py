@@ -33,8 +33,8 @@ def export(
 ) -> None:
     """Write the winner as one self-contained model folder."""
     from rsmdist.estimators.saved import holds_another
-    from rsmdist.sweep.export import choose, gather_model
-    from rsmdist.sweep.ledger import Ledger
+    from rsmdist.results.export import choose, gather_model
+    from rsmdist.results.ledger import Ledger
 
     ledger = Ledger.load(workdir, name)
     model = gather_model(ledger, choose(ledger, run))

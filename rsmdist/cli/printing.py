@@ -11,7 +11,7 @@ from rsmdist.cli.options import Format
 from rsmdist.errors import for_terminal, printable
 
 if TYPE_CHECKING:
-    from rsmdist.sweep.ledger import Ledger
+    from rsmdist.results.ledger import Ledger
 
 
 def say(message: str) -> None:
@@ -56,7 +56,7 @@ def print_json(rows: Any) -> None:
 
 
 def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
-    from rsmdist.sweep.leaderboard import leaderboard, protocol
+    from rsmdist.results.leaderboard import leaderboard, protocol
 
     if format_ == Format.json:
         print_json(ledger.table())

@@ -22,7 +22,7 @@ from rsmdist.errors import InputError, for_terminal
 
 def demo(workdir: Workdir = WORKDIR) -> None:
     """Run the whole pipeline on built-in photographs, offline."""
-    from rsmdist.sweep.file import shipped
+    from rsmdist.spec.file import shipped
 
     run(str(shipped()["demo"]), workdir=workdir)
 
@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Run a sweep, or continue it: only the missing stages run."""
     from rsmdist.driver import check_outcome, run_sweep
-    from rsmdist.sweep.progress import say
+    from rsmdist.progress import say
 
     try:
         ledger = run_sweep(file, overrides or (), workdir, address)
@@ -52,13 +52,13 @@ def plan(
     ] = "table",
 ) -> None:
     """Show how the data is read, the grid points, the stages and what is cached. Runs nothing."""
-    from rsmdist.sweep.account import account, in_words
-    from rsmdist.sweep.file import load
-    from rsmdist.sweep.forecast import epochs_saved, stage_counts
-    from rsmdist.sweep.memory import peak_memory
-    from rsmdist.sweep.naming import label, varying
-    from rsmdist.sweep.plan import make_plan
-    from rsmdist.sweep.schedule import Schedule
+    from rsmdist.plan.account import account, in_words
+    from rsmdist.plan.forecast import epochs_saved, stage_counts
+    from rsmdist.plan.grid import make_plan
+    from rsmdist.plan.memory import peak_memory
+    from rsmdist.plan.schedule import Schedule
+    from rsmdist.results.naming import label, varying
+    from rsmdist.spec.file import load
 
     made = make_plan(load(file, overrides or ()), workdir)
     made.store.open(create=False)
@@ -104,7 +104,7 @@ def plan(
 
 def results(name: Name, format_: Formatted = Format.table, workdir: Workdir = WORKDIR) -> None:
     """Print the leaderboard, also while the sweep runs."""
-    from rsmdist.sweep.ledger import Ledger
+    from rsmdist.results.ledger import Ledger
 
     print_leaderboard(Ledger.load(workdir, name), format_)
 
@@ -121,7 +121,7 @@ def ui(
     """Open MLflow on the sorted leaderboard."""
     import webbrowser
 
-    from rsmdist.sweep.ledger import Ledger, latest_sweep
+    from rsmdist.results.ledger import Ledger, latest_sweep
     from rsmdist.tracking import client, dashboard
 
     ledger = Ledger.load(workdir, name or latest_sweep(workdir), outcomes=False)
@@ -149,7 +149,7 @@ def report(
     """Write one HTML page that compares the models, and log it to MLflow."""
     from rsmdist.data.locations import write_atomically
     from rsmdist.report.page import render
-    from rsmdist.sweep.ledger import Ledger
+    from rsmdist.results.ledger import Ledger
     from rsmdist.tracking.reports import log_report
 
     ledger, path = Ledger.load(workdir, name), output or workdir / "reports" / f"{name}.html"
@@ -162,7 +162,7 @@ def report(
 
 def sync(name: Name, workdir: Workdir = WORKDIR, tracking_uri: TrackingUri = None) -> None:
     """Catch MLflow up with the store."""
-    from rsmdist.sweep.ledger import Ledger, holding
+    from rsmdist.results.ledger import Ledger, holding
     from rsmdist.tracking import client
     from rsmdist.tracking.mirror import Mirror
     from rsmdist.tracking.models import log_winner

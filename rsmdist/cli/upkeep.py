@@ -24,10 +24,10 @@ def init(
 ) -> None:
     """Write a sweep file for your data, or copy a shipped one."""
     from rsmdist.cli.printing import say
-    from rsmdist.sweep.account import in_words
-    from rsmdist.sweep.corpus import examine
-    from rsmdist.sweep.file import load
-    from rsmdist.sweep.starter import is_shipped, starter
+    from rsmdist.plan.account import in_words
+    from rsmdist.plan.corpus import examine
+    from rsmdist.spec.file import load
+    from rsmdist.spec.starter import is_shipped, starter
 
     if output.exists():
         raise InputError(f"{output} exists already. Choose another name with --output.")
@@ -70,8 +70,8 @@ def doctor(
     """Check that every node can take part in a sweep."""
     from rsmdist.cluster.doctor import check_cluster
     from rsmdist.cluster.session import connected
-    from rsmdist.sweep.file import load
-    from rsmdist.sweep.plan import make_plan
+    from rsmdist.plan.grid import make_plan
+    from rsmdist.spec.file import load
 
     plan = make_plan(load(file, overrides or ()), workdir) if file else None
     with connected(address):

@@ -8,10 +8,10 @@ from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabou
 from rsmdist.cluster.tasks import RETRIES, as_completed
 from rsmdist.features.settings import Clustering
 from rsmdist.kernels.memory import tune_memory
-from rsmdist.sweep.extraction import gather_sample, part_for
-from rsmdist.sweep.stages import Stage
-from rsmdist.sweep.store import Store
-from rsmdist.sweep.tables import Place
+from rsmdist.store.shards import Place
+from rsmdist.store.stages import Stage
+from rsmdist.store.store import Store
+from rsmdist.work.extraction import gather_sample, part_for
 
 
 @ray.remote(num_cpus=1, max_restarts=RETRIES, max_task_retries=RETRIES)
@@ -22,7 +22,7 @@ class KMeansActor:
         tune_memory()
         from rsmdist.features.kmeans import KMeans
         from rsmdist.kernels.threads import own_threads
-        from rsmdist.sweep.checkpoints import Resumable
+        from rsmdist.store.checkpoints import Resumable
 
         settings = Clustering(**codebook.settings["clustering"])
         own = store.of(codebook)

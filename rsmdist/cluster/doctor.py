@@ -12,9 +12,9 @@ from rsmdist.cluster.resources import gpu_share
 from rsmdist.cluster.tasks import describe
 from rsmdist.data.dataset import Item, digest_of
 from rsmdist.errors import InputError
-from rsmdist.sweep.ledger import code_version
-from rsmdist.sweep.plan import Plan
-from rsmdist.sweep.store import Store
+from rsmdist.plan.grid import Plan
+from rsmdist.results.ledger import code_version
+from rsmdist.store.store import Store
 
 PACKAGES = (
     "torch",

@@ -9,10 +9,10 @@ from rsmdist.cluster.resources import await_workers, gpu_share
 from rsmdist.cluster.restoring import restore
 from rsmdist.cluster.tuning import run_refits, run_trials
 from rsmdist.errors import WorkError
-from rsmdist.sweep.losses import find_losses
-from rsmdist.sweep.progress import say
-from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.store import MissingError
+from rsmdist.plan.losses import find_losses
+from rsmdist.plan.schedule import Schedule
+from rsmdist.progress import say
+from rsmdist.store.store import MissingError
 
 REPAIRS = 20  # of damaged records, in one run
 

@@ -13,16 +13,16 @@ from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
 from rsmdist.features.descriptors import SAMPLED_IMAGES
 from rsmdist.features.pca_sift import PROJECTION_IMAGES
+from rsmdist.plan.grid import Plan
+from rsmdist.plan.losses import store_labels
+from rsmdist.plan.sources import rows_of, tables_of
+from rsmdist.progress import bar
 from rsmdist.seeds import stream
-from rsmdist.sweep import extraction
-from rsmdist.sweep.extraction import is_stored, source_of
-from rsmdist.sweep.losses import store_labels
-from rsmdist.sweep.plan import Plan
-from rsmdist.sweep.progress import bar
-from rsmdist.sweep.sources import rows_of, tables_of
-from rsmdist.sweep.stages import Stage, of_kind
-from rsmdist.sweep.store import LEARNT
-from rsmdist.sweep.tables import Index, Place, read_index
+from rsmdist.store.shards import Index, Place, read_index
+from rsmdist.store.stages import Stage, of_kind
+from rsmdist.store.store import LEARNT
+from rsmdist.work import extraction
+from rsmdist.work.extraction import is_stored, source_of
 
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
 MOST_SHARDS = 4000  # of one job; beyond that they grow

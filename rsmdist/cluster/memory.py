@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from rsmdist.cluster.resources import node_types
 from rsmdist.errors import InputError
-from rsmdist.sweep.memory import memory_for, peak_memory
-from rsmdist.sweep.naming import short_name, show
-from rsmdist.sweep.plan import Plan
-from rsmdist.sweep.points import Point
-from rsmdist.sweep.stages import Stage
+from rsmdist.plan.grid import Plan
+from rsmdist.plan.memory import memory_for, peak_memory
+from rsmdist.plan.points import Point
+from rsmdist.results.naming import short_name, show
+from rsmdist.store.stages import Stage
 
 STEP = 2**27  # bytes; Tune reuses a worker only for a trial that reserves just as much
 SIZING = ("features.words", "model.hidden", "model.rbm_hidden", "model.cells")

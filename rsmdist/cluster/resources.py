@@ -10,7 +10,7 @@ import ray
 from ray._private import state
 
 from rsmdist.errors import InputError
-from rsmdist.sweep.progress import say
+from rsmdist.progress import say
 
 if TYPE_CHECKING:
     import torch

@@ -7,11 +7,11 @@ from rsmdist.cluster.features import FeatureMaker
 from rsmdist.cluster.resources import gpu_share
 from rsmdist.cluster.tasks import as_completed, call
 from rsmdist.cluster.trials import open_workshop
-from rsmdist.sweep.losses import find_losses, read_again
-from rsmdist.sweep.progress import bar, say
-from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.stages import Stage, of_kind
-from rsmdist.sweep.store import LEARNT, Store
+from rsmdist.plan.losses import find_losses, read_again
+from rsmdist.plan.schedule import Schedule
+from rsmdist.progress import bar, say
+from rsmdist.store.stages import Stage, of_kind
+from rsmdist.store.store import LEARNT, Store
 
 
 def restore(schedule: Schedule, features: FeatureMaker) -> None:

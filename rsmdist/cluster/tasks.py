@@ -15,7 +15,7 @@ from ray.exceptions import (
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
-from rsmdist.sweep.store import MissingError
+from rsmdist.store.store import MissingError
 
 RETRIES = 5  # after the loss of a worker or a node
 SPARING = "Lower features.words or model.hidden, or give each core more memory."

@@ -10,19 +10,19 @@ from ray import tune
 from rsmdist.cluster.resources import IdleCores, my_device, slots, whereabouts
 from rsmdist.cluster.tasks import call
 from rsmdist.kernels.memory import tune_memory
-from rsmdist.sweep.schedule import Trial
-from rsmdist.sweep.stages import Stage
-from rsmdist.sweep.store import Store
+from rsmdist.plan.schedule import Trial
+from rsmdist.store.stages import Stage
+from rsmdist.store.store import Store
 
 if TYPE_CHECKING:
-    from rsmdist.sweep.workshop import Workshop
+    from rsmdist.work.workshop import Workshop
 
 REPORT_EVERY = 3.0  # seconds of pre-training between reports of progress
 
 
 def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
     tune_memory()
-    from rsmdist.sweep.workshop import Workshop
+    from rsmdist.work.workshop import Workshop
 
     return Workshop(
         store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores()
@@ -36,8 +36,8 @@ def score_alone(store: Store, matrices: dict[str, Any], leaves: list[Stage]) -> 
 
 def score_leaves(shop: "Workshop", leaves: list[Stage]) -> None:
     from rsmdist.kernels.threads import own_threads
-    from rsmdist.sweep.results import outcome_of
-    from rsmdist.sweep.scoring import score
+    from rsmdist.results.rows import outcome_of
+    from rsmdist.work.scoring import score
 
     with own_threads(1):
         for leaf in leaves:
@@ -85,7 +85,7 @@ class Pretraining(tune.Trainable):
 
     def _step(self) -> dict[str, Any]:
         from rsmdist.kernels.threads import own_threads
-        from rsmdist.sweep.scoring import FINAL
+        from rsmdist.work.scoring import FINAL
 
         milestone = self.trial.milestones[self.index]
         if milestone.layer:

@@ -17,11 +17,11 @@ from rsmdist.cluster.memory import Reservations
 from rsmdist.cluster.resources import slots
 from rsmdist.cluster.tasks import RETRIES, as_completed, call, cause_of, describe
 from rsmdist.cluster.trials import Pretraining, score_alone
-from rsmdist.sweep.plan import Plan
-from rsmdist.sweep.progress import bar
-from rsmdist.sweep.schedule import Schedule, Trial, leaf_cost
-from rsmdist.sweep.stages import Stage
-from rsmdist.sweep.store import MissingError
+from rsmdist.plan.grid import Plan
+from rsmdist.plan.schedule import Schedule, Trial, leaf_cost
+from rsmdist.progress import bar
+from rsmdist.store.stages import Stage
+from rsmdist.store.store import MissingError
 
 _PLAIN = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rsmdist.metrics.classification import mean_average_precision
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.naming import show, varying
-from rsmdist.sweep.results import Row, by_group, merit
+from rsmdist.results.ledger import Ledger
+from rsmdist.results.naming import show, varying
+from rsmdist.results.rows import Row, by_group, merit
 
 RESAMPLES = 300
 

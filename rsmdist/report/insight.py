@@ -17,11 +17,11 @@ from rsmdist.features.descriptors import describe
 from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import dense
+from rsmdist.plan.corpus import Corpus, load_corpus
 from rsmdist.records import section
 from rsmdist.report import plots
-from rsmdist.sweep.corpus import Corpus, load_corpus
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.schema import Sweep
+from rsmdist.results.ledger import Ledger
+from rsmdist.spec.schema import Sweep
 
 UNITS, WORDS, EXAMPLES = 12, 10, 8
 EMBEDDED = 400  # test rows

@@ -5,12 +5,12 @@ from typing import Any
 import jinja2
 
 from rsmdist.report import comparison, insight, plots
-from rsmdist.sweep.export import final_scores, gather_model
-from rsmdist.sweep.leaderboard import leaderboard, protocol, show_score
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.naming import label, show, varying
-from rsmdist.sweep.results import Row, ranked
-from rsmdist.sweep.store import needing_whole_records
+from rsmdist.results.export import final_scores, gather_model
+from rsmdist.results.leaderboard import leaderboard, protocol, show_score
+from rsmdist.results.ledger import Ledger
+from rsmdist.results.naming import label, show, varying
+from rsmdist.results.rows import Row, ranked
+from rsmdist.store.store import needing_whole_records
 
 RIVALS = 3
 MOST_CONFUSED = 40  # classes in a confusion matrix

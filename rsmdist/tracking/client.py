@@ -12,7 +12,7 @@ from urllib.parse import quote
 import filelock
 
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.sweep.ledger import Ledger
+from rsmdist.results.ledger import Ledger
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

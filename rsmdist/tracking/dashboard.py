@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.sweep.ledger import Ledger
+from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.client import DEFAULTS, connect, explaining
 from rsmdist.tracking.mirror import VIEW, experiment_for
 

@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.progress import say
+from rsmdist.progress import say
+from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.client import connect, local_uri
 from rsmdist.tracking.runs import OUTCOME, POINT, STATE, SUPERSEDED, Run, runs_of
 

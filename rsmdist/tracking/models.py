@@ -10,9 +10,9 @@ from typing import Any
 import rsmdist
 from rsmdist.errors import WorkError
 from rsmdist.estimators.saved import SavedModel
-from rsmdist.sweep.export import final_scores, gather_model
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.progress import say
+from rsmdist.progress import say
+from rsmdist.results.export import final_scores, gather_model
+from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.mirror import Mirror
 
 LOGGED = "rsmdist.model"

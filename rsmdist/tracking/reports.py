@@ -1,8 +1,8 @@
 """The HTML report as an MLflow artifact."""
 
 from rsmdist.errors import InputError, WorkError
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.progress import say
+from rsmdist.progress import say
+from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.client import explaining, tracking_uri
 from rsmdist.tracking.mirror import Mirror
 

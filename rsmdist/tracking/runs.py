@@ -6,10 +6,10 @@ import unicodedata
 from typing import NamedTuple
 
 from rsmdist.metrics.retrieval import RECALLS
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.naming import label, show, varying
-from rsmdist.sweep.results import Row, ranked, seed_statistics
-from rsmdist.sweep.stages import fingerprint
+from rsmdist.results.ledger import Ledger
+from rsmdist.results.naming import label, show, varying
+from rsmdist.results.rows import Row, ranked, seed_statistics
+from rsmdist.store.stages import fingerprint
 
 POINT, STATE, SUPERSEDED = "rsmdist.point", "rsmdist.state", "superseded"
 STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}

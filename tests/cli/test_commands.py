@@ -14,9 +14,9 @@ import pytest
 
 from rsmdist.data import downloads
 from rsmdist.errors import InputError, WorkError
-from rsmdist.sweep.file import load
-from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.starter import starter
+from rsmdist.plan.grid import make_plan
+from rsmdist.spec.file import load
+from rsmdist.spec.starter import starter
 from tests.samples import (
     COMMAND,
     command,

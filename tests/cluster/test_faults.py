@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from rsmdist.sweep.ledger import Ledger
+from rsmdist.results.ledger import Ledger
 from tests.cluster.hosts import HEAD, POSSIBLE, Hosts, kill, wait_until
 from tests.samples import COMMAND, picture_folder, runs_in, scores_of, write_sweep
 

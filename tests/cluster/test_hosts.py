@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from rsmdist.sweep.store import Store
+from rsmdist.store.store import Store
 from tests.cluster.hosts import BIN, HEAD, POSSIBLE, Hosts, wait_until
 from tests.samples import (
     COMMAND,

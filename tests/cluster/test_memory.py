@@ -7,8 +7,8 @@ import pytest
 
 from rsmdist.cluster.tasks import call, result
 from rsmdist.errors import WorkError
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.memory import WORKER
+from rsmdist.plan.memory import WORKER
+from rsmdist.results.ledger import Ledger
 from tests.samples import command, counts_folder, counts_sweep, write_sweep
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 from rsmdist.data.locations import MAX_DEPTH, list_files
 from rsmdist.data.pictures import decode_image, load_image
 from rsmdist.errors import InputError
-from rsmdist.sweep.account import in_words
+from rsmdist.plan.account import in_words
 from tests.samples import picture, understood, write_table
 
 KINDS = "ellipse", "rectangle"

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from rsmdist.data.sheets import read_table
 from rsmdist.errors import InputError
-from rsmdist.sweep.account import account, in_words
+from rsmdist.plan.account import account, in_words
 from tests.samples import TOPICS, tickets, understood, write_table
 
 ROWS = [row[:2] for row in tickets(60)]

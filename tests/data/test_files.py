@@ -11,8 +11,8 @@ from rsmdist.data.decoding import decode_text
 from rsmdist.data.pictures import decode_image
 from rsmdist.data.readers import READERS
 from rsmdist.errors import InputError
-from rsmdist.sweep.corpus import load_corpus
-from rsmdist.sweep.file import load
+from rsmdist.plan.corpus import load_corpus
+from rsmdist.spec.file import load
 from tests.samples import picture, picture_folder
 
 CLEAN = picture("ellipse", 0).crop((0, 0, 96, 64))

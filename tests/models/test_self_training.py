@@ -14,7 +14,7 @@ from rsmdist.models.contrastive import Pretrainer
 from rsmdist.models.self_training import UNUSED, SelfTrainer, surest
 from rsmdist.models.settings import recipe_named
 from rsmdist.models.stacking import train
-from rsmdist.sweep.store import Store
+from rsmdist.store.store import Store
 from tests.samples import topic_counts
 
 

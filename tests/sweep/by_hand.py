@@ -7,14 +7,14 @@ import torch
 from rsmdist.features.kmeans import KMeans
 from rsmdist.features.settings import Clustering
 from rsmdist.models.stacking import train
-from rsmdist.sweep import extraction
-from rsmdist.sweep.file import load
-from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.scoring import _trained, score
-from rsmdist.sweep.sources import rows_of, tables_of
-from rsmdist.sweep.stages import walk
-from rsmdist.sweep.tables import read_index
-from rsmdist.sweep.workshop import Workshop
+from rsmdist.plan.grid import make_plan
+from rsmdist.plan.sources import rows_of, tables_of
+from rsmdist.spec.file import load
+from rsmdist.store.shards import read_index
+from rsmdist.store.stages import walk
+from rsmdist.work import extraction
+from rsmdist.work.scoring import _trained, score
+from rsmdist.work.workshop import Workshop
 
 CPU = torch.device("cpu")
 

@@ -15,9 +15,9 @@ from PIL import Image, ImageOps
 
 from rsmdist.kernels.switch import SWITCH, read_switch
 from rsmdist.seeds import stream
-from rsmdist.sweep.schema import Kind
-from rsmdist.sweep.stages import VERSIONS
-from rsmdist.sweep.tables import write_shard
+from rsmdist.spec.schema import Kind
+from rsmdist.store.shards import write_shard
+from rsmdist.store.stages import VERSIONS
 from tests.samples import counts_folder, picture, tickets, write_table
 from tests.sweep.by_hand import ByHand, plan_of
 

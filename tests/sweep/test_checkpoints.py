@@ -1,8 +1,8 @@
 import numpy as np
 
 from rsmdist.models.stacking import train
-from rsmdist.sweep import checkpoints
-from rsmdist.sweep.store import Store
+from rsmdist.store import checkpoints
+from rsmdist.store.store import Store
 from tests.models.test_training import pretrainer
 
 

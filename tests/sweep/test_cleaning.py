@@ -15,12 +15,12 @@ import rsmdist
 from rsmdist.data.downloads import unpack
 from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
-from rsmdist.sweep.claims import stake_claim
-from rsmdist.sweep.cleaning import cleaning
-from rsmdist.sweep.ledger import Ledger, holding, latest_entry, sweep_names
-from rsmdist.sweep.results import Row
-from rsmdist.sweep.stages import stage, walk
-from rsmdist.sweep.store import Store
+from rsmdist.results.claims import stake_claim
+from rsmdist.results.cleaning import cleaning
+from rsmdist.results.ledger import Ledger, holding, latest_entry, sweep_names
+from rsmdist.results.rows import Row
+from rsmdist.store.stages import stage, walk
+from rsmdist.store.store import Store
 from tests.samples import command, counts_folder, counts_sweep
 
 KEY, TAG = "ab" * 12, "cd" * 6

@@ -1,8 +1,8 @@
 import pytest
 
 from rsmdist.errors import InputError
-from rsmdist.sweep.file import load
-from rsmdist.sweep.plan import make_plan
+from rsmdist.plan.grid import make_plan
+from rsmdist.spec.file import load
 from tests.samples import counts_folder, counts_sweep
 
 CLEAN = """name: café

@@ -7,11 +7,11 @@ import pytest
 
 from rsmdist.data.downloads import unpack
 from rsmdist.errors import InputError
-from rsmdist.sweep.export import choose
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.points import Point
-from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.stages import stage
+from rsmdist.plan.points import Point
+from rsmdist.plan.schedule import Schedule
+from rsmdist.results.export import choose
+from rsmdist.results.ledger import Ledger
+from rsmdist.store.stages import stage
 from rsmdist.tracking.client import local_uri
 from rsmdist.tracking.mirror import Mirror
 from tests.samples import counts_folder, counts_sweep, runs_in

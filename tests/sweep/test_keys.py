@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import rsmdist
-from rsmdist.sweep.constants import DECIDING, constants_in
-from rsmdist.sweep.stages import VERSIONS
+from rsmdist.store.constants import DECIDING, constants_in
+from rsmdist.store.stages import VERSIONS
 from tests.sweep import pins
 
 PACKAGE = Path(rsmdist.__file__).parent
@@ -31,10 +31,10 @@ HARMLESS = {
 PLANNING = """
 import json, sys
 from pathlib import Path
-from rsmdist.sweep.file import load
-from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.stages import walk
+from rsmdist.spec.file import load
+from rsmdist.plan.grid import make_plan
+from rsmdist.plan.schedule import Schedule
+from rsmdist.store.stages import walk
 
 schedule = Schedule(make_plan(load(json.loads(sys.argv[1])), Path("work")))
 assert not {"torch", "cv2", "numba", "ray"} & set(sys.modules)

@@ -5,9 +5,9 @@ import pytest
 
 import rsmdist
 from rsmdist.errors import InputError
-from rsmdist.sweep.memory import WORKER, peak_memory
-from rsmdist.sweep.schedule import Schedule
-from rsmdist.sweep.stages import of_kind
+from rsmdist.plan.memory import WORKER, peak_memory
+from rsmdist.plan.schedule import Schedule
+from rsmdist.store.stages import of_kind
 from tests.samples import counts_folder, counts_sweep, picture_folder, tickets, write_table
 from tests.sweep.by_hand import ByHand, plan_of
 
@@ -78,7 +78,7 @@ def test_a_point_that_fits_no_node_is_refused_at_once(pictures, workdir, more):
 
 
 def test_the_kernels_limit_counts_the_refit_and_mirror_images(pictures, tmp_path, monkeypatch):
-    monkeypatch.setattr("rsmdist.sweep.plan.MAX_KERNEL_CELLS", 40**2)
+    monkeypatch.setattr("rsmdist.plan.grid.MAX_KERNEL_CELLS", 40**2)
     sweep = pictures | {"features": {"kind": "sift", "words": 8}, "model": {"kind": "kernel-svm"}}
     assert len(plan_of(sweep, tmp_path).corpus.parts.train) == 34
     for override, size in (("features.mirror=true", "80 by 80"), ("model.cells=2x3", "40 by 48")):

@@ -10,9 +10,9 @@ from rsmdist.data.downloads import unpack
 from rsmdist.driver import run_sweep
 from rsmdist.errors import InputError
 from rsmdist.report.insight import corpus_of
-from rsmdist.sweep.export import choose, final_scores, gather_model
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.stages import of_kind
+from rsmdist.results.export import choose, final_scores, gather_model
+from rsmdist.results.ledger import Ledger
+from rsmdist.store.stages import of_kind
 from tests.samples import picture_folder, runs_in, scores_of, tickets, write_table
 from tests.sweep.test_cleaning import clean
 

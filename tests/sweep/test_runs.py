@@ -9,10 +9,10 @@ import scipy.sparse as sp
 import rsmdist
 from rsmdist.data.partition import partition
 from rsmdist.driver import run_sweep
-from rsmdist.sweep.file import load, shipped
-from rsmdist.sweep.ledger import Ledger
-from rsmdist.sweep.plan import make_plan
-from rsmdist.sweep.schedule import Schedule
+from rsmdist.plan.grid import make_plan
+from rsmdist.plan.schedule import Schedule
+from rsmdist.results.ledger import Ledger
+from rsmdist.spec.file import load, shipped
 from tests.samples import counts_folder, counts_sweep, runs_in, scores_of, tickets, write_table
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -70,7 +70,7 @@ def test_self_training_never_sees_the_labels_that_are_withheld(
         dataset.labels[parts.unlabelled] = 0
         return parts
 
-    monkeypatch.setattr("rsmdist.sweep.corpus.partition", falsifying)
+    monkeypatch.setattr("rsmdist.plan.corpus.partition", falsifying)
     assert scores_of(swept(sweep, other_workdir, "data.labelled=5").table()) == honest
 
 

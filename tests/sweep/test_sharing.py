@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import rsmdist
-from rsmdist.sweep.export import gather_model
-from rsmdist.sweep.ledger import Ledger
+from rsmdist.results.export import gather_model
+from rsmdist.results.ledger import Ledger
 from tests.samples import picture, picture_folder
 
 pytestmark = pytest.mark.usefixtures("local_ray")

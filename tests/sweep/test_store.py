@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsmdist.errors import InputError
-from rsmdist.sweep.store import MissingError, Store
+from rsmdist.store.store import MissingError, Store
 
 RECORD = {"weights": np.arange(12, dtype=np.float32).reshape(3, 4).T, "losses": [1.5], "name": "é"}
 

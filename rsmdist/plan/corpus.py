@@ -1,0 +1,133 @@
+"""A sweep's data: read, checked, split, and named by its contents."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from rsmdist.data.copies import SIDE, Prints
+from rsmdist.data.dataset import Dataset, Item, Source, as_columns, digest_of
+from rsmdist.data.partition import Partition, partition, review
+from rsmdist.data.readers import READERS
+from rsmdist.data.scanning import scan
+from rsmdist.errors import InputError, counted, printable, some
+from rsmdist.progress import bar
+from rsmdist.spec.schema import Sweep
+from rsmdist.store.stages import Stage, fingerprint, stage
+
+
+@dataclass
+class Corpus:
+    dataset: Dataset
+    parts: Partition
+    objective: str
+    chosen: dict[Stage, np.ndarray] = field(default_factory=dict)  # the rows behind each stage
+    _known: dict[tuple, tuple[Stage, Stage]] = field(default_factory=dict)
+
+    def select(self, parts: tuple[str, ...], mirror: bool = False) -> tuple[Stage, Stage]:
+        """The stages of some parts' rows and of their labels. A mirror image follows the originals."""
+        if (parts, mirror) not in self._known:
+            rows = np.sort(np.concatenate([getattr(self.parts, part) for part in parts]))
+            digests = [self.dataset.items[row].digest for row in rows]
+            contents = stage(
+                "rows",
+                {
+                    "digest": digest_of("".join(digests).encode()),
+                    "count": len(rows),
+                    "mirror": mirror,
+                },
+            )
+            values = np.concatenate([self.dataset.labels[rows]] * (1 + mirror))
+            labels = stage(
+                "labels",
+                {
+                    "digest": digest_of(values.tobytes()),
+                    "shape": values.shape,
+                    "classes": len(self.dataset.classes),
+                },
+            )
+            self.chosen |= {contents: rows, labels: np.tile(rows, 1 + mirror)}
+            self._known[parts, mirror] = contents, labels
+        return self._known[parts, mirror]
+
+    def captions(self, rows: Stage) -> Stage:
+        """The captions of these rows, as rows of their own."""
+        digests = [self.dataset.items[row].caption for row in self.chosen[rows]]
+        captions = stage("rows", rows.settings | {"digest": fingerprint(digests), "captions": True})
+        self.chosen[captions] = self.chosen[rows]
+        return captions
+
+    def items(self, rows: Stage) -> list[Item]:
+        items = [self.dataset.items[row] for row in self.chosen[rows]]
+        if rows.settings.get("captions"):
+            return [item.caption_item() for item in items] * (1 + rows.settings["mirror"])
+        return items + [item.mirror() for item in items if rows.settings["mirror"]]
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([[s.key for s in self.select((part,))] for part in Partition._fields])
+
+    def summary(self) -> str:
+        sizes = [
+            f"{len(rows):,} {name}" for name, rows in self.parts._asdict().items() if len(rows)
+        ]
+        return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}"
+
+
+def load_corpus(sweep: Sweep, workdir: Path) -> Corpus:
+    corpus = examine(sweep, workdir)
+    if problems := corpus.dataset.problems:
+        notes = [f"Note: {note}" for note in corpus.dataset.notes]
+        raise InputError(
+            "\n".join(map(printable, [*notes, *(f"Cannot run: {p}" for p in problems)]))
+        )
+    return corpus
+
+
+def examine(sweep: Sweep, workdir: Path) -> Corpus:
+    """The data set's `problems` say whether a sweep can run on it."""
+    data = sweep.data
+    dataset, prints = _read(sweep, workdir)
+    objective = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
+    if objective == "accuracy" and dataset.labels.ndim == 2:
+        dataset.problems.append("objective: accuracy needs one label for each row. Use map.")
+    supervised = objective != "perplexity"
+    parts = partition(dataset, prints, data.validation, data.split_seed, data.labelled, supervised)
+    problems, notes = review(dataset, parts, supervised)
+    dataset.problems += problems
+    dataset.notes += notes
+    return Corpus(dataset, parts, objective)
+
+
+def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
+    """Each new file is decoded once, so that a bad one shows before any long work."""
+    data, medium = sweep.data, sweep.medium
+    columns = as_columns(data.columns)
+    source = Source(
+        data.path, medium, data.train, data.test, columns, data.label_separator, data.encoding
+    )
+    dataset = READERS[data.format](source)
+    if columns and data.format != "table":
+        dataset.notes.append("data.columns has no effect, as data.format is not table.")
+    memory = workdir / "scans" / f"{fingerprint([data.path, medium, data.encoding, SIDE])}.json"
+    with bar("Checking files", len(dataset.items)) as advance:
+        looks = scan(dataset.items, source, memory, advance)
+    dataset.items = [
+        Item(*item[:4], look.digest) for item, look in zip(dataset.items, looks, strict=True)
+    ]
+    if bad := [look.defect for look in looks if look.defect]:
+        dataset = dataset.take(np.flatnonzero([not look.defect for look in looks]))
+        looks = [look for look in looks if not look.defect]
+        named = " ".join(bad[:5]) + f" {len(bad) - 5:,} more cannot be read." * (len(bad) > 5)
+        if data.unreadable == "skip":
+            dataset.notes.append(f"Skipping {counted(len(bad), 'unreadable file')}. {named}")
+        else:
+            them = "them" if len(bad) > 1 else "it"
+            dataset.problems.append(f"{named} Fix or remove {them}, or set data.unreadable: skip.")
+    used = Counter(look.encoding for look in looks if look.encoding and "utf" not in look.encoding)
+    if used and not data.encoding:
+        guesses = [f"{counted(count, 'file')} as {name}" for name, count in used.most_common()]
+        dataset.notes.append(f"Reading {some(guesses)}. If that is wrong, set data.encoding.")
+    digests, likenesses = [look.digest for look in looks], [look.likeness for look in looks]
+    return dataset, Prints(digests, likenesses, medium == "images")

@@ -1,0 +1,204 @@
+"""A sweep file and its data, expanded into grid points."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import BaseModel
+
+from rsmdist.errors import InputError
+from rsmdist.plan.corpus import Corpus, load_corpus
+from rsmdist.plan.points import CLASSIFYING, Point, build_point, recipe_for
+from rsmdist.plan.sizes import Sizes
+from rsmdist.spec.axes import Range
+from rsmdist.spec.schema import Block, Sweep
+from rsmdist.store.store import Store
+
+MAX_POINTS = 20_000
+MAX_KERNEL_CELLS = 30_000**2  # of the kernel matrix, and of the dense training rows
+Space = dict[str, list | Range]  # one block's axes, by dotted name
+EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
+COUNT_AXES = ("features.", "model.scaling", "model.length", "model.cells", "model.wings")
+FEATURE_AXES = ("features.", "model.kind", "model.cells", "model.wings", "seed")
+
+
+@dataclass
+class Plan:
+    sweep: Sweep
+    corpus: Corpus
+    store: Store
+    spaces: list[Space]
+    _chosen: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.corpus, self.store)
+
+    def points(self, space: Space) -> list[Point]:
+        """Every combination, once: a setting that a kind does not use makes no new point."""
+        axes = [axis if isinstance(axis, list) else [axis.low] for axis in space.values()]
+        points = {}
+        for values in product(*axes):
+            chosen = dict(zip(space, values, strict=True))
+            point = build_point(self.sweep, self.corpus, chosen)
+            points[point.id], self._chosen[point.id] = point, chosen
+        return list(points.values())
+
+    def refit(self, point: Point, epoch: int) -> Point:
+        return build_point(self.sweep, self.corpus, self._chosen[point.id], epoch)
+
+    def corners(self) -> Iterator[list[Point]]:
+        """For each block, a point for every variant of the features, which a search may ask for."""
+        for space in self.spaces:
+            yield self.points(
+                {
+                    n: axis
+                    if n.startswith(FEATURE_AXES) or not isinstance(axis, list)
+                    else axis[:1]
+                    for n, axis in space.items()
+                }
+            )
+
+    @cached_property
+    def extremes(self) -> list[Point]:
+        """The largest points that a search may ask for: each choice, with every number at its top."""
+        spaces = (
+            {n: axis if n.startswith("features.") else _top(axis) for n, axis in space.items()}
+            for space in self.spaces
+        )
+        return [point for space in spaces for point in self.points(cast(Space, space))]
+
+
+def _top(axis: list | Range) -> list:
+    if isinstance(axis, Range):
+        return [axis.high]
+    numbers = [value for value in axis if type(value) in (int, float)]
+    return sorted(numbers)[-1:] + [value for value in axis if type(value) not in (int, float)]
+
+
+def make_plan(sweep: Sweep, workdir: Path) -> Plan:
+    _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
+    corpus = load_corpus(sweep, workdir)
+    spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
+    plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
+    _check_use(plan)
+    _check_kernels(plan)
+    _check_positives(corpus, sweep.selection)
+    if corpus.objective == "perplexity":
+        _check_comparable(spaces)
+    return plan
+
+
+def _space(sweep: Sweep, block: Block) -> Space:
+    space: Space = {"model.kind": block.kind}
+    sections = (
+        ("features", sweep.features),
+        ("finetune", sweep.finetune),
+        ("model", block),
+        ("features", block.features),
+        ("finetune", block.finetune),
+    )
+    for prefix, section in sections:
+        for name, axis in section:
+            if name in section.model_fields_set and not isinstance(axis, BaseModel):
+                space[f"{prefix}.{name}"] = (
+                    [[dict(wing) for wing in wings] for wings in axis] if name == "wings" else axis
+                )
+    return space | {"seed": sweep.seed}
+
+
+def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
+    recipe = recipe_for(sweep, corpus)
+    epochs, hidden = recipe.first.epochs, recipe.first.hidden
+    first: dict[str, Any] = {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
+    if corpus.objective not in CLASSIFYING:
+        return [Block.model_validate(first | {"hidden": [32, 128]})]
+    blocks = [first]
+    rounds = recipe.finetuning(corpus.dataset.labels.ndim == 2).rounds
+    both_ways = (
+        {"finetune": {"rounds": [0, rounds]}} if rounds and not sweep.finetune.rounds else {}
+    )
+    first |= both_ways
+    if sweep.medium == "images":  # only some collections have a layout to learn
+        cells = {"cells": ["1x1", "3x1"]}
+        first |= cells | {"epochs": [0, math.ceil(epochs / 2), epochs], "hidden": min(512, hidden)}
+        blocks.append({"kind": "svm", "c": [1, 3]} | cells)
+    else:
+        blocks += [{"kind": "dbn", "epochs": epochs} | both_ways, {"kind": "svm", "c": [0.3, 1, 3]}]
+    if sweep.features.kind == ["dense-sift"] and not sweep.features.colour:
+        blocks = [block | {"features": {"colour": True}} for block in blocks]
+    return [Block.model_validate(block) for block in blocks]
+
+
+def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
+    grid, size = sweep.search.method == "grid", 0
+    for space in spaces:
+        for name, axis in space.items():
+            if isinstance(axis, Range) and grid:
+                raise InputError(f"{name} is a range, which needs search.method: random or tpe.")
+            if isinstance(axis, Range) and name.startswith("features."):
+                raise InputError(
+                    f"{name} takes a list and no range, as features are made before the search."
+                )
+        size += math.prod(
+            len(axis)
+            for name, axis in space.items()
+            if isinstance(axis, list) and (grid or name.startswith(FEATURE_AXES + EVERY))
+        )
+    if size > MAX_POINTS:
+        raise InputError(
+            f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}. Use search.method: tpe."
+        )
+
+
+def _check_use(plan: Plan) -> None:
+    """A setting that nothing reads is a mistake that would otherwise pass in silence."""
+    used = {name for points in plan.corners() for point in points for name in point.params}
+    if unused := {name for space in plan.spaces for name in space} - used:
+        raise InputError(
+            f"{min(unused)} has no effect on this sweep's models and features under objective: "
+            f"{plan.corpus.objective}. Remove it."
+        )
+
+
+def _check_kernels(plan: Plan) -> None:
+    for point in plan.extremes:
+        if point.params["model.kind"] != "kernel-svm":
+            continue
+        rows, train = plan.sizes.refit_rows(point.scores), point.model.inputs["train"]
+        widths = (max(rows, sum(plan.sizes.widths(train, exact))) for exact in (False, True))
+        if all(rows * (width := found) > MAX_KERNEL_CELLS for found in widths):
+            raise InputError(
+                f"kernel-svm would hold a dense matrix of {rows:,} by {width:,} numbers, counting "
+                f"validation rows and any mirror images, and its limit is {MAX_KERNEL_CELLS:,}. "
+                "Use svm for data of this size."
+            )
+
+
+def _check_positives(corpus: Corpus, selection: str) -> None:
+    """A row of a label matrix may have no class, and average precision needs one that has."""
+    if (labels := corpus.dataset.labels).ndim == 2 and corpus.objective != "perplexity":
+        for part in (selection, "test"):
+            if not (labels[getattr(corpus.parts, part)] == 1).any():
+                raise InputError(
+                    f"No {part} row has any class, so {corpus.objective} has no value."
+                )
+
+
+def _check_comparable(spaces: list[Space]) -> None:
+    """Perplexity would always favour the counts with the fewest words."""
+    for name in sorted({name for space in spaces for name in space if name.startswith(COUNT_AXES)}):
+        axes = [space.get(name, [None]) for space in spaces]
+        if any(axis != axes[0] or not isinstance(axis, list) or len(axis) > 1 for axis in axes):
+            raise InputError(
+                f"Perplexities compare only on the same counts, so {name} must have one value for all points."
+            )
+    scaled = spaces[0].get("model.scaling", ["raw"]) != ["raw"] or "model.length" in spaces[0]
+    if scaled and any("lda" in cast(list, space["model.kind"]) for space in spaces):
+        raise InputError(
+            "lda models raw counts, so its perplexity does not compare with that of scaled ones."
+        )

@@ -1,0 +1,54 @@
+"""Records that are gone from below points that are done, which no pending point would ask for."""
+
+from rsmdist.plan.corpus import Corpus
+from rsmdist.plan.schedule import Schedule
+from rsmdist.results.rows import Row, ranked
+from rsmdist.store.stages import Stage, of_kind
+from rsmdist.store.store import LEARNT, MissingError, Store
+
+LEADERS = 8  # groups whose arrays are read through; the others' are known by their size
+
+
+def find_losses(schedule: Schedule) -> list[Stage]:
+    """What only workers can make again. Labels are written here and now."""
+    store, rows = schedule.store, list(schedule.rows.values())
+    store.checksums.clear()
+    schedule.refits()
+    done = [row.scores for row in rows if row.outcome]
+    store_labels(store, schedule.plan.corpus, done + _scored(rows))
+    leaders = [row for group in ranked(rows, schedule.metric)[:LEADERS] for row in group]
+    read = of_kind(done, *LEARNT) + of_kind(_scored(leaders), "model", "scores")
+    layers = of_kind(_scored(rows), "layer")
+    return [stage for stage in read if not _is_whole(store, stage)] + [
+        layer for layer in layers if not store.of(layer).has(layer.name)
+    ]
+
+
+def read_again(schedule: Schedule) -> None:
+    """Make pending the points whose outcome is gone, or stands on another basis."""
+    for row in schedule.rows.values():
+        row.outcome = row.refit = row.refit_outcome = None
+        row.refresh(schedule.store)
+    schedule.requeue()
+
+
+def store_labels(store: Store, corpus: Corpus, roots: list[Stage]) -> None:
+    for labels in of_kind(roots, "labels"):
+        if not _is_whole(store, labels):
+            store.write(labels.name, {"labels": corpus.dataset.labels[corpus.chosen[labels]]})
+
+
+def _scored(rows: list[Row]) -> list[Stage]:
+    pairs = (
+        pair for row in rows for pair in ((row.scores, row.outcome), (row.refit, row.refit_outcome))
+    )
+    return [scores for scores, outcome in pairs if scores and "metrics" in (outcome or {})]
+
+
+def _is_whole(store: Store, stage: Stage) -> bool:
+    """Reading drops a record that fails its checksum."""
+    try:
+        store.of(stage).read(stage.name)
+    except MissingError:
+        return False
+    return True

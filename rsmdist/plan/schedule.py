@@ -1,0 +1,253 @@
+"""Which trials are left to run. Suggestions and pruning verdicts are stored before they take effect."""
+
+import math
+import statistics
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from rsmdist.plan.grid import EVERY, Plan
+from rsmdist.plan.points import Point
+from rsmdist.results.rows import Row, by_group, merit, ranking_metric, winners
+from rsmdist.store.constants import DECIDING, constants_for
+from rsmdist.store.stages import VERSIONS, Stage, fingerprint
+
+KEPT_SHARE = 1 / 3  # of the trials at each milestone, under ASHA
+REDRAWS = 20  # of a suggestion that repeats an earlier one
+
+
+class Milestone(NamedTuple):
+    layer: Stage | None  # None for a baseline
+    leaves: list[Stage]  # the scores to compute there
+
+    @property
+    def epochs(self) -> int:
+        return self.layer.settings["epochs"] if self.layer else 0
+
+
+@dataclass
+class Trial:
+    """One pre-training run, and the grid points that are its leaves."""
+
+    milestones: list[Milestone]
+
+    @property
+    def leaves(self) -> list[Stage]:
+        return [leaf for milestone in self.milestones for leaf in milestone.leaves]
+
+    @property
+    def cost(self) -> float:
+        """A rough measure, to start long trials first and to show progress."""
+        return sum(map(leaf_cost, self.leaves)) + self.epoch_cost * self.milestones[-1].epochs
+
+    @property
+    def epoch_cost(self) -> float:
+        layer = self.milestones[0].layer
+        return layer.inputs["run"].settings["pretraining"]["hidden"] if layer else 0
+
+
+def leaf_cost(scores: Stage) -> float:
+    model = scores.inputs["model"]
+    layer, cost = model.inputs.get("layer"), 0.0
+    if layer is None:
+        return 5000
+    while layer:
+        run = layer.inputs["run"]
+        epochs = (
+            2
+            + 0.6 * model.settings.get("finetuning", {}).get("epochs", 0)
+            + layer.settings["epochs"] * ("below" in run.inputs)
+        )
+        cost, layer = cost + epochs * run.settings["pretraining"]["hidden"], run.inputs.get("below")
+    return cost
+
+
+class Schedule:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.store, self.search = plan, plan.store, plan.sweep.search
+        self.metric = ranking_metric(plan.corpus.objective, plan.sweep.selection)
+        self.points: dict[str, Point] = {}
+        self.rows: dict[str, Row] = {}
+        self.queue: deque[Trial] = deque()
+        self.suggestions: list[tuple[dict[str, Any], list[Row]]] = []
+        self._learnt: set[int] = set()
+        self._exhausted = self.search.method == "grid"
+        # Without the test rows, which must not change what is suggested or pruned.
+        data = [
+            stage.key
+            for part in ("train", "validation", "unlabelled")
+            for stage in plan.corpus.select((part,))
+        ]
+        asked = repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe
+        code = VERSIONS, constants_for(*DECIDING), KEPT_SHARE, REDRAWS  # verdicts rest on scores
+        self.journal = f"search/{fingerprint([asked, code, data])}"
+        if self.search.method == "grid":
+            self._add([point for space in plan.spaces for point in plan.points(space)])
+        while self.unsuggested and (
+            stored := self.store.meta(f"{self.journal}/suggestion-{len(self.suggestions)}")
+        ):
+            self._follow(stored)
+        self.requeue()
+
+    @property
+    def unsuggested(self) -> int:
+        return 0 if self._exhausted else self.search.trials - len(self.suggestions)
+
+    @property
+    def pending(self) -> list[Point]:
+        return [self.points[row.id] for row in self.rows.values() if row.status == "pending"]
+
+    @property
+    def largest(self) -> list[Point]:
+        """The pending points, and the largest that a search may yet suggest."""
+        return self.pending + (self.plan.extremes if self.unsuggested else [])
+
+    def requeue(self) -> None:
+        """Queue whatever is still pending, after replaying the verdicts so far."""
+        self._enqueue(list(self.points.values()), afresh=True)
+
+    def next(self) -> Trial | None:
+        while not self.queue and self.unsuggested:
+            self._suggest()
+        return self.queue.popleft() if self.queue else None
+
+    def reached(self, trial: Trial, index: int) -> bool:
+        """Take note of a finished milestone, and say whether the trial goes on."""
+        for leaf in trial.milestones[index].leaves:
+            self.rows[leaf.id].refresh(self.store)
+        later = [
+            leaf.id for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves
+        ]
+        if not later or self._continues(
+            [self.rows[leaf.id] for leaf in trial.milestones[index].leaves], decide=True
+        ):
+            return True
+        for name in later:
+            self.rows[name].pruned = True
+        return False
+
+    def ended(self, trial: Trial, crash: str | None = None) -> None:
+        for row in (self.rows[leaf.id] for leaf in trial.leaves):
+            row.refresh(self.store)
+            if row.status == "pending":
+                row.crash = crash
+
+    def refits(self) -> list[Point]:
+        """Name the winners' refits, once all else is done, and give those that are missing."""
+        if self.pending or self.unsuggested or self.plan.sweep.selection == "test":
+            return []
+        missing = []
+        for row in winners(list(self.rows.values()), self.metric):
+            point = self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])
+            row.refit = point.scores
+            row.refresh(self.store)
+            missing += [point] * (row.refit_outcome is None)
+        return missing
+
+    def _add(self, points: list[Point]) -> list[Row]:
+        for point in points:
+            if point.id not in self.points:
+                self.points[point.id], self.rows[point.id] = (
+                    point,
+                    Row(point.id, point.params, point.scores),
+                )
+                self.rows[point.id].refresh(self.store)
+        return [self.rows[point.id] for point in points]
+
+    def _enqueue(self, points: list[Point], afresh: bool = False) -> None:
+        runs: dict[Stage, dict[int, list[Point]]] = defaultdict(lambda: defaultdict(list))
+        for point in points:
+            run, epochs = (
+                (point.first.inputs["run"], point.first.settings["epochs"])
+                if point.first
+                else (point.scores, 0)
+            )
+            runs[run][epochs].append(point)
+        trials = []
+        for by_epochs in runs.values():
+            milestones, going = [], True
+            for epochs in sorted(by_epochs):
+                rows = [self.rows[point.id] for point in by_epochs[epochs]]
+                for row in rows:
+                    row.pruned = not going
+                if leaves := [row.scores for row in rows if row.status == "pending"]:
+                    milestones.append(Milestone(by_epochs[epochs][0].first, leaves))
+                elif going and epochs < max(by_epochs):
+                    going = self._continues(rows, decide=False)
+            trials += [Trial(milestones)] * bool(milestones)
+        if afresh:
+            self.queue.clear()
+        self.queue.extend(sorted(trials, key=lambda trial: -trial.cost))
+
+    def _continues(self, rows: list[Row], decide: bool) -> bool:
+        """ASHA: is this among the best trials that have reached these epochs so far?"""
+        if self.search.prune == "none":
+            return True
+        epochs, run = rows[0].params["model.epochs"], self._run_of(rows[0])
+        name = f"{self.journal}/verdict-{run}-{epochs}"
+        if stored := self.store.meta(name):
+            return stored["continues"]
+        best: dict[str, float] = defaultdict(lambda: -math.inf)
+        for row in self.rows.values():
+            if row.outcome and self.points[row.id].first and row.params["model.epochs"] == epochs:
+                best[self._run_of(row)] = max(best[self._run_of(row)], merit(row, self.metric))
+        ahead = sum(value > best[run] for value in best.values())
+        verdict = best[run] > -math.inf and ahead < math.ceil(KEPT_SHARE * len(best))
+        if decide:
+            self.store.write(name, {"continues": verdict})
+        return verdict or not decide
+
+    def _run_of(self, row: Row) -> str:
+        """The same for all seeds, so that they are pruned together."""
+        first = self.points[row.id].first
+        assert first is not None
+        features = {
+            name: v
+            for name, v in row.params.items()
+            if name.startswith(("features.", "model.cells", "model.wings"))
+        }
+        return fingerprint([first.inputs["run"].settings | {"seed": None}, features])
+
+    @cached_property
+    def _suggester(self) -> Any:
+        from rsmdist.plan.search import Suggester
+
+        return Suggester(self.plan.spaces, self.search.method, self.plan.sweep.seed[0])
+
+    def _suggest(self) -> None:
+        for number, (suggestion, rows) in enumerate(self.suggestions):
+            if number not in self._learnt and all(row.status != "pending" for row in rows):
+                self._learnt.add(number)
+                means = [
+                    statistics.fmean(merit(row, self.metric) for row in group)
+                    for group in by_group(rows).values()
+                ]
+                self._suggester.learn(suggestion, max(means))
+        number, suggestion = len(self.suggestions), {}
+        for attempt in range(REDRAWS):
+            drawn = self._suggester.suggest(f"suggestion {number}.{attempt}", explore=attempt > 2)
+            if any(point.id not in self.points for point in self._points_of(drawn)):
+                suggestion = drawn
+                break
+        record = {"suggestion": suggestion}
+        self.store.write(f"{self.journal}/suggestion-{number}", record)
+        self._enqueue(self._follow(record))
+
+    def _follow(self, record: dict[str, Any]) -> list[Point]:
+        """An empty suggestion says that the choices have run out."""
+        if not record["suggestion"]:
+            self._exhausted = True
+            return []
+        points = self._points_of(record["suggestion"])
+        self.suggestions.append((record["suggestion"], self._add(points)))
+        return points
+
+    def _points_of(self, suggestion: dict[str, Any]) -> list[Point]:
+        block = suggestion["block"]
+        space = dict(self.plan.spaces[block])
+        for name, axis in space.items():
+            if name not in EVERY:
+                value = suggestion[f"{block}/{name}"]
+                space[name] = [axis[value] if isinstance(axis, list) else value]
+        return self.plan.points(space)

@@ -1,0 +1,1 @@
+"""A sweep's entry in the work folder, its ranking, and what it keeps in the store."""

@@ -1,0 +1,55 @@
+"""Grid points and their settings, as people read them."""
+
+from collections import defaultdict
+from typing import Any
+
+from rsmdist.results.rows import Row
+
+
+def varying(rows: list[Row]) -> list[str]:
+    """The params that tell rows apart, the kind first."""
+    values = defaultdict(set)
+    for row in rows:
+        for name, value in row.params.items():
+            values[name].add(repr(value))
+    names = {name for name, seen in values.items() if len(seen) > 1}
+    for kind in {row.params["model.kind"] for row in rows}:  # set in one block, derived in another
+        alike = [set(row.params) for row in rows if row.params["model.kind"] == kind]
+        names |= set.union(*alike) - set.intersection(*alike)
+    order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
+    return [
+        "model.kind",
+        *sorted(
+            names - {"model.kind"},
+            key=lambda name: ((order + [name]).index(name), name == "seed", name),
+        ),
+    ]
+
+
+def short_name(param: str) -> str:
+    return param.removeprefix("model.").removeprefix("features.").replace("learning_rate", "lr")
+
+
+def show(value: Any) -> str:
+    if isinstance(value, list):
+        return "-".join(map(show, value))
+    if isinstance(value, dict):
+        return ":".join(map(show, value.values()))
+    return (
+        f"{value:g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
+
+
+def label(row: Row, names: list[str]) -> str:
+    """Such as `rsm hidden=512 epochs=20`."""
+    params = row.resolved
+    return " ".join(
+        [
+            params["model.kind"],
+            *(f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params),
+        ]
+    )

@@ -1,0 +1,130 @@
+"""What is known about each grid point, and their ranking."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from rsmdist.records import Record
+from rsmdist.store.stages import Stage, fingerprint
+from rsmdist.store.store import Store
+
+
+@dataclass
+class Row:
+    id: str
+    params: dict[str, Any]
+    scores: Stage
+    refit: Stage | None = None  # the scores of a winner's refit
+    pruned: bool = False
+    crash: str | None = None  # a failure that the next run tries again
+    outcome: Record | None = field(default=None, repr=False)
+    refit_outcome: Record | None = field(default=None, repr=False)
+
+    def refresh(self, store: Store) -> None:
+        self.outcome = self.outcome or outcome_of(store, self.scores)
+        if self.refit:
+            self.refit_outcome = self.refit_outcome or outcome_of(store, self.refit)
+
+    @property
+    def status(self) -> str:
+        if self.outcome:
+            return "failed" if "error" in self.outcome else "finished"
+        return "failed" if self.crash else "pruned" if self.pruned else "pending"
+
+    @property
+    def error(self) -> str | None:
+        return self.outcome.get("error") if self.outcome else self.crash
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        refit = (self.refit_outcome or {}).get("metrics", {})
+        return (self.outcome or {}).get("metrics", {}) | {
+            f"refit_{name}": v for name, v in refit.items()
+        }
+
+    @property
+    def resolved(self) -> dict[str, Any]:
+        """The params, with the rates that training derived from the data."""
+        return dict(sorted(((self.outcome or {}).get("derived", {}) | self.params).items()))
+
+    @property
+    def group(self) -> str:
+        """Shared by the rows that differ only in their seed."""
+        return fingerprint(self.params | {"seed": None})
+
+
+def outcome_of(store: Store, scores: Stage) -> Record | None:
+    """A point's stored scores or failure. Scores count only while their model is whole."""
+    outcome = (store := store.of(scores)).meta(scores.name)
+    return (
+        outcome
+        if outcome and ("error" in outcome or store.has(scores.inputs["model"].name))
+        else None
+    )
+
+
+def ranking_metric(objective: str, selection: str) -> str:
+    return f"{'val' if selection == 'validation' else 'test'}_{objective}"
+
+
+def merit(row: Row, metric: str) -> float:
+    """Higher is better, and a row without a usable score is worst."""
+    value = row.metrics.get(metric, math.nan)
+    return (
+        -math.inf
+        if not math.isfinite(value)
+        else -value
+        if metric.endswith("perplexity")
+        else value
+    )
+
+
+def by_group(rows: list[Row]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.group].append(row)
+    return groups
+
+
+def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
+    """Groups of seeds by their mean, complete groups first. Ties go by mAP on the same rows, then by settings."""
+
+    def order(group: list[Row]) -> tuple:
+        merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
+        mean = statistics.fmean(merits) if merits else -math.inf
+        finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
+        first = group[0]
+        return (
+            len(merits) < len(group),
+            -mean,
+            -finer,
+            first.status,
+            first.params.get("model.epochs", 0),
+            first.group,
+        )
+
+    return [
+        sorted(group, key=lambda row: -merit(row, metric))
+        for group in sorted(by_group(rows).values(), key=order)
+    ]
+
+
+def winners(rows: list[Row], metric: str) -> list[Row]:
+    """The best group's rows, the best seed first."""
+    best = ranked(rows, metric)[0] if rows else []
+    return [row for row in best if merit(row, metric) > -math.inf]
+
+
+def seed_statistics(group: list[Row]) -> dict[str, float]:
+    """The mean and standard deviation of each score that several seeds have."""
+    out: dict[str, float] = {}
+    for name in group[0].metrics if len(group) > 1 else ():
+        values = [row.metrics[name] for row in group if name in row.metrics]
+        if len(values) > 1 and "seconds" not in name and all(map(math.isfinite, values)):
+            out |= {
+                f"{name}_mean": statistics.fmean(values),
+                f"{name}_std": statistics.stdev(values),
+            }
+    return out

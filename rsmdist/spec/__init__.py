@@ -1,0 +1,1 @@
+"""The sweep file: its settings, how it is read, and `init`."""

@@ -1,0 +1,1 @@
+"""Stages and their keys, and the records that hold their results."""

@@ -1,0 +1,1 @@
+"""What each stage computes. It knows nothing of Ray."""
