@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test lint benchmark faults cluster-test docs pins lock
+.PHONY: demo test test-slow lint benchmark faults cluster-test docs pins lock
 
 demo: .venv/installed
 	$(BIN)/rsmdist demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

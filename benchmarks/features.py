@@ -19,14 +19,11 @@ def pictures(voc, count=None):
 
 def extract(voc, folder):
     from rsmdist.features.counters import in_blocks, map_images
-    from rsmdist.features.settings import Describing
-    from rsmdist.features.sift import describe
+    from rsmdist.features.sift import Sift
 
     found = []
     for block in in_blocks(pictures(voc)):
-        found += map_images(
-            lambda image: describe(image, Describing(root=False)).descriptors, block
-        )
+        found += map_images(lambda image: Sift(root=False).describe(image).descriptors, block)
         if sum(map(len, found)) >= SAMPLE + HELD_OUT:
             np.save(folder / "points.npy", np.concatenate(found)[: SAMPLE + HELD_OUT])
             return 0
@@ -106,12 +103,11 @@ def distance_counts(ours, folder):
 def dense_sift(ours, voc):
     import cv2
 
-    from rsmdist.features.dense_sift import describe
-    from rsmdist.features.settings import Describing
+    from rsmdist.features.dense_sift import DenseSift
 
-    settings, images = Describing("dense-sift", root=False), list(pictures(voc, 12))
+    settings, images = DenseSift(root=False), list(pictures(voc, 12))
     if ours:
-        return best_of(3, lambda: [describe(image, settings) for image in images]) / len(images)
+        return best_of(3, lambda: [settings.describe(image) for image in images]) / len(images)
 
     def grid(height, width):
         return [

@@ -16,6 +16,7 @@ from rsmdist.kernels.memory import tune_memory
 from rsmdist.plan.grid import make_plan
 from rsmdist.plan.memory import peak_memory
 from rsmdist.spec.file import load
+from rsmdist.store.graph import LabelsStage
 from rsmdist.store.stages import of_kind
 
 QUICK = {"epochs": 1, "finetune": {"epochs": 2, "output_epochs": 1}}
@@ -70,12 +71,14 @@ def measure(folder, model, more):
     points = plan.points(plan.spaces[0])
     roots = [point.scores for point in (*points, plan.refit(points[-1], 1))]
     worker = ByHand(plan)
-    list(worker.make(of_kind(roots, "labels")))
+    list(worker.make(of_kind(roots, LabelsStage)))
     for root in roots:
         with own_threads(1):
             score(worker.shop, root)
         assert "metrics" in plan.store.meta(root.name)
-    return peak_memory(plan, points[-1]), 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak_memory(plan.sizes, points[-1].scores), 1024 * resource.getrusage(
+        resource.RUSAGE_SELF
+    ).ru_maxrss
 
 
 if __name__ == "__main__":

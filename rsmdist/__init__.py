@@ -19,13 +19,14 @@ _HOMES = {
         "RSM", "DualRSM", "RBM", "GaussianRSM", "ConstrainedPoisson", "RateAdaptingPoisson",
         "UPLSI", "Harmonium",
     ),
-    "estimators.networks": ("RSMClassifier", "Autoencoder"),
+    "estimators.networks": ("RSMClassifier", "Autoencoder", "Classifier", "Encoder"),
     "estimators.words": ("Codebook", "VisualWords", "TextWords"),
     "estimators.index": ("Index",),
     "estimators.saved": ("load_model",),
     "features.weibull": ("fit_weibull",),
     "metrics.classification": ("mean_average_precision",),
     "metrics.embedding": ("embed",),
+    "plan.rebuilding": ("estimator_for", "data_for"),
     "metrics.retrieval": ("retrieve",),
 }  # fmt: skip
 __all__ = sorted(name for names in _HOMES.values() for name in names)

@@ -76,7 +76,7 @@ def picture_folder(folder, train=20, test=6):
 def word_model(classes=TOPICS, **record):
     """An exported model that gives each class a point for each of its words. It needs no sweep."""
     from rsmdist.estimators.saved import SavedModel
-    from rsmdist.features.settings import tokenizing_for
+    from rsmdist.features.settings import Tokenizing
     from rsmdist.models.model import Linear, Model
     from rsmdist.records import prefixed
 
@@ -88,7 +88,7 @@ def word_model(classes=TOPICS, **record):
         "medium": "text",
         "columns": {},
         "sources": [[1, "text"]],
-        "features.1.tokenizing": vars(tokenizing_for("fast")) | {"stem": False},
+        "features.1.tokenizing": Tokenizing(stem=False).stored(),
         "features.1.vocabulary": [word for own in words for word in own],
     }
     bias, same = np.zeros(len(words), np.float32), np.eye(len(words), dtype=np.float32)

@@ -46,6 +46,7 @@ def test_the_sweep_files_in_the_manual_load(tmp_path):
         assert load(tmp_path / "sweep.yaml").model
 
 
+@pytest.mark.slow
 def test_the_examples_run(tmp_path):
     write_table(tmp_path / "tickets.csv", tickets())
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -1,5 +1,6 @@
 """Unusual machines and accounts. Starting Python is slow, so each process meets several at once."""
 
+import io
 import json
 import os
 import shutil
@@ -8,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from rsmdist.data.downloads import unpack
+from rsmdist.data.pictures import decode_image
 from rsmdist.errors import InputError
 from rsmdist.report import plots
 from rsmdist.tracking.client import connect, local_uri
@@ -90,6 +91,7 @@ def succeeds(*arguments, cwd=ROOT, **settings):
     return done
 
 
+@pytest.mark.slow
 def test_a_sweep_without_numba_or_a_home_in_folders_with_odd_names(tmp_path):
     inputs, box = tmp_path / "inputs", tmp_path / "box"
     pictures = picture_folder(inputs / "pictures", train=8, test=2)
@@ -127,6 +129,7 @@ def test_a_sweep_without_numba_or_a_home_in_folders_with_odd_names(tmp_path):
 
 
 @pytest.mark.skipif(not POSSIBLE, reason="needs root and iproute2")
+@pytest.mark.slow
 def test_hosts_see_the_data_in_tmp_and_take_the_drivers_kernels(monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         for name in ("data/seen", "private"):
@@ -170,5 +173,7 @@ def test_no_server_starts_where_it_could_not_be_stopped(monkeypatch):
         pass
 
 
-def test_the_report_shows_a_picture_without_pixels():
-    assert plots.picture(np.empty((0, 160, 3), np.uint8)).startswith("data:image/jpeg;base64,/9j/")
+def test_the_report_shows_a_picture_that_is_scaled_to_one_row():
+    Image.new("L", (5000, 2)).save(file := io.BytesIO(), "PNG")
+    pixels = decode_image(file.getvalue(), 160, colour=True)
+    assert plots.picture(pixels).startswith("data:image/jpeg;base64,/9j/")

@@ -22,6 +22,10 @@ Files = Annotated[list[str], Argument(help="Files, folders, tables or count matr
 Encoding = Annotated[
     str | None, Option(help="Of text that is not UTF-8. By default the sweep's data.encoding.")
 ]
+Trusted = Annotated[
+    list[str] | None,
+    Option(metavar="MODULE:NAME", help="Let this part of the model's own code run."),
+]
 
 
 def export(
@@ -44,16 +48,22 @@ def export(
         )
     model.save(folder)
     print(folder)
+    if names := [f"--trust {own['name']}" for own in model.code]:
+        say(f"This model runs code of its own, so to use it, pass {' '.join(names)}.")
 
 
 def predict(
-    folder: Folder, files: Files, format_: Formatted = Format.table, encoding: Encoding = None
+    folder: Folder,
+    files: Files,
+    format_: Formatted = Format.table,
+    encoding: Encoding = None,
+    trust: Trusted = None,
 ) -> None:
     """Label new files with an exported model."""
     from rsmdist.cli.predictions import print_predictions
     from rsmdist.estimators.saved import load_model
 
-    model = load_model(folder)
+    model = load_model(folder, trust=trust or ())
     print_predictions(model, _gather(files, model, encoding), format_)
 
 
@@ -63,6 +73,7 @@ def index(
     binary: Annotated[bool, Option("--binary", help="Codes of bits: 32 times smaller.")] = False,
     replace: Annotated[bool, Option("--replace", help="Drop what is indexed so far.")] = False,
     encoding: Encoding = None,
+    trust: Trusted = None,
 ) -> None:
     """Add files to the model's search index, and drop the entries of those that are gone."""
     from filelock import FileLock
@@ -71,12 +82,14 @@ def index(
     from rsmdist.estimators.index import FILE, Index
     from rsmdist.estimators.saved import load_model
 
-    model = load_model(folder)
+    model = load_model(folder, trust=trust or ())
     paths = [file.rstrip("/") if is_uri(file) else os.path.abspath(file) for file in files]
     inputs = _gather(paths, model, encoding)
     with FileLock(folder / ".index.lock"):
         found = (
-            Index.load(folder) if (folder / FILE).exists() and not replace else Index(model, binary)
+            Index.load(folder, trust or ())
+            if (folder / FILE).exists() and not replace
+            else Index(model, binary)
         )
         if binary and not found.binary:
             raise InputError(
@@ -94,12 +107,13 @@ def search(
     top: Annotated[int, Option("--top", "-k", min=1, help="How many to show.")] = 10,
     format_: Formatted = Format.table,
     encoding: Encoding = None,
+    trust: Trusted = None,
 ) -> None:
     """Find the indexed files that are most like a query."""
     from rsmdist.estimators.index import Index
     from rsmdist.estimators.saved import BLANK
 
-    found = Index.load(folder)
+    found = Index.load(folder, trust or ())
     model = found.model
     if typed := model.medium == "text" and not (
         os.path.isfile(query) or _FILE_NAME.fullmatch(query)

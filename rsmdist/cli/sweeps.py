@@ -64,7 +64,7 @@ def plan(
     made.store.open(create=False)
     schedule = Schedule(made)
     rows, stages = list(schedule.rows.values()), stage_counts(schedule)
-    memory = {id_: peak_memory(made, point) for id_, point in schedule.points.items()}
+    memory = {id_: peak_memory(made.sizes, point.scores) for id_, point in schedule.points.items()}
     if format_ == "json":
         points = [
             {"id": row.id, "status": row.status, "params": row.params, "memory": memory[row.id]}
@@ -78,7 +78,7 @@ def plan(
         f"\n{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
     )
     if schedule.unsuggested:
-        most = max(peak_memory(made, point) for point in made.extremes)
+        most = max(peak_memory(made.sizes, point.scores) for point in made.extremes)
         print(
             f"The search has {schedule.unsuggested:,} suggestions to make, "
             f"which need up to {most / 1e9:,.1f} GB of memory each."

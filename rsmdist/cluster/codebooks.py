@@ -6,36 +6,29 @@ import ray
 
 from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabouts
 from rsmdist.cluster.tasks import RETRIES, as_completed
-from rsmdist.features.settings import Clustering
 from rsmdist.kernels.memory import tune_memory
+from rsmdist.store.graph import CodebookStage
 from rsmdist.store.shards import Place
-from rsmdist.store.stages import Stage
 from rsmdist.store.store import Store
-from rsmdist.work.extraction import gather_sample, part_for
+from rsmdist.work.extraction import gather_sample
 
 
 @ray.remote(num_cpus=1, max_restarts=RETRIES, max_task_retries=RETRIES)
 class KMeansActor:
     """It keeps nothing but what it checkpoints, so a restarted one carries on."""
 
-    def learn(self, store: Store, codebook: Stage, places: list[Place]) -> None:
+    def learn(self, store: Store, codebook: CodebookStage, places: list[Place]) -> None:
         tune_memory()
         from rsmdist.features.kmeans import KMeans
+        from rsmdist.features.visual import part_of
         from rsmdist.kernels.threads import own_threads
         from rsmdist.store.checkpoints import Resumable
 
-        settings = Clustering(**codebook.settings["clustering"])
-        own = store.of(codebook)
+        own, sample = store.of(codebook), part_of(gather_sample(store, places), codebook.columns)
         with own_threads(1):
-            trainer = KMeans(
-                part_for(codebook, gather_sample(store, places)),
-                settings,
-                codebook.settings["seed"],
-                my_device(),
-            )
-            (resumable := Resumable(own, codebook.name, trainer, IdleCores())).finish(
-                trainer.epochs
-            )
+            trainer = KMeans(sample, codebook.clustering, codebook.seed, my_device())
+            resumable = Resumable(own, codebook.name, trainer, IdleCores())
+            resumable.finish(trainer.epochs)
         own.write(
             codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()}
         )
@@ -44,7 +37,7 @@ class KMeansActor:
 
 def learn_codebooks(
     store: Store,
-    samples: dict[Stage, list[Place]],
+    samples: dict[CodebookStage, list[Place]],
     gpus: float | None,
     advance: Callable[[float], None],
 ) -> None:

@@ -11,8 +11,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rsmdist.cluster.resources import gpu_share
 from rsmdist.cluster.tasks import describe
 from rsmdist.data.dataset import Item, digest_of
-from rsmdist.errors import InputError
+from rsmdist.errors import InputError, WorkError
 from rsmdist.plan.grid import Plan
+from rsmdist.plugins import Plugin, find_plugin
 from rsmdist.results.ledger import code_version
 from rsmdist.store.store import Store
 
@@ -40,7 +41,7 @@ def versions() -> dict[str, str]:
 
 
 def examine(
-    expected: dict[str, str], store: Store | None, probe: str, items: list[Item]
+    expected: dict[str, str], store: Store | None, probe: str, items: list[Item], code: list[Plugin]
 ) -> list[str]:
     """One node's faults, each with its cure."""
     faults = [
@@ -48,6 +49,13 @@ def examine(
         for name, found in versions().items()
         if found != expected[name]
     ]
+    for plugin in code:
+        try:
+            with plugin.running():
+                if not plugin.files and find_plugin(plugin.name, ()) != plugin:
+                    faults.append(f"has another version of {plugin.name}. Install the driver's.")
+        except (InputError, WorkError) as error:
+            faults.append(f"cannot load the user's code. {error}")
     if store is None:
         return faults
     try:
@@ -86,7 +94,8 @@ def check_cluster(plan: Plan | None) -> list[str]:
         store.write(probe, {"probe": True})
     faults, lines = [], []
     try:
-        arguments = versions(), store, probe, files[:: 1 + len(files) // 3]
+        code = plan.sweep.plugins if plan else []
+        arguments = versions(), store, probe, files[:: 1 + len(files) // 3], code
         answers = [
             task.options(
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)

@@ -37,9 +37,7 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
     plan, gpus = schedule.plan, schedule.plan.sweep.resources.gpus_per_trial
     restore(schedule, features := FeatureMaker(plan))
     if schedule.queue or schedule.unsuggested:
-        possible = (
-            [point for points in plan.corners() for point in points] if schedule.unsuggested else []
-        )
+        possible = plan.corners if schedule.unsuggested else []
         matrices = features.provide([point.scores for point in schedule.pending + possible])
         plan.sizes.refresh()
         share = gpu_share(gpus, len(schedule.queue) + schedule.unsuggested)

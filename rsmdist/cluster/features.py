@@ -1,32 +1,41 @@
 """From files to count matrices in Ray's object store, computing only what the store lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import ray
 
 from rsmdist.cluster.codebooks import learn_codebooks
 from rsmdist.cluster.resources import gpu_share, my_device, whereabouts
-from rsmdist.cluster.tasks import as_completed, call, result
+from rsmdist.cluster.tasks import as_completed, call, result, run_all
 from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
-from rsmdist.features.descriptors import SAMPLED_IMAGES
 from rsmdist.features.pca_sift import PROJECTION_IMAGES
+from rsmdist.features.sampling import sampling, some_images
 from rsmdist.plan.grid import Plan
 from rsmdist.plan.losses import store_labels
-from rsmdist.plan.sources import rows_of, tables_of
 from rsmdist.progress import bar
-from rsmdist.seeds import stream
+from rsmdist.store import graph
+from rsmdist.store.graph import Counted, LearntStage, Origin, RowsStage, is_stored, origin_of
 from rsmdist.store.shards import Index, Place, read_index
 from rsmdist.store.stages import Stage, of_kind
-from rsmdist.store.store import LEARNT
 from rsmdist.work import extraction
-from rsmdist.work.extraction import is_stored, source_of
 
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
 MOST_SHARDS = 4000  # of one job; beyond that they grow
 Files = dict[str, Item]  # by digest
+S = TypeVar("S", bound=Stage)
+
+
+class Job(NamedTuple):
+    """It writes one shard of each of its tables."""
+
+    tables: Sequence[Stage]
+    files: int
+    work: Callable[..., list[Index]]
+    arguments: tuple
+    gpus: float = 0
 
 
 class FeatureMaker:
@@ -36,24 +45,19 @@ class FeatureMaker:
         self.matrices: dict[str, Any] = {}  # object references, by key
         self._indexes: dict[Stage, Index] = {}
 
-    def provide(self, roots: list[Stage]) -> dict[str, Any]:
+    def provide(self, roots: Sequence[Stage]) -> dict[str, Any]:
         """Each node fetches a matrix once, and its trials share that copy."""
         store_labels(self.store, self.corpus, roots)
         matrices = [
-            matrix for matrix in of_kind(roots, "matrix") if matrix.key not in self.matrices
+            own for own in of_kind(roots, graph.MatrixStage) if own.key not in self.matrices
         ]
-        wanted: dict[Stage, Files] = defaultdict(dict)
-        for matrix in matrices:
-            for table in tables_of(matrix):
-                if table.kind != "given":
-                    wanted[table] |= self._files(rows_of(matrix, table))
+        wanted: dict[Counted, Files] = defaultdict(dict)
+        for table, rows in (pair for matrix in matrices for pair in matrix.counted):
+            wanted[table] |= self._files(rows)
         self._learn(roots, wanted)
-        self._count(self._lacking(wanted))
-        for matrix in matrices:  # one at a time, as these tasks reserve no CPU
-            reference = self._assemble(matrix)
-            if tables_of(matrix)[0].kind != "given":
-                result(call.remote(_arrived, reference))
-            self.matrices[matrix.key] = reference
+        self._count({table: self._missing(table, files) for table, files in wanted.items()})
+        for matrix in matrices:
+            self.matrices[matrix.key] = self._assemble(matrix)
         return self.matrices
 
     def _index(self, table: Stage) -> Index:
@@ -61,224 +65,144 @@ class FeatureMaker:
             self._indexes[table] = read_index(self.store, table)
         return self._indexes[table]
 
-    def _files(self, rows: Stage) -> Files:
+    def _files(self, rows: RowsStage) -> Files:
         return {item.digest: item for item in self.corpus.items(rows)}
 
     def _missing(self, table: Stage, files: Files) -> Files:
         index = self._index(table)
         return {digest: item for digest, item in files.items() if digest not in index}
 
-    def _places(self, table: Stage, rows: Stage) -> list[Place]:
+    def _places(self, table: Stage, rows: RowsStage) -> list[Place]:
         index = self._index(table)
         return [index[item.digest] for item in self.corpus.items(rows)]
 
-    def _lacking(self, wanted: dict[Stage, Files]) -> dict[Stage, Files]:
-        return {
-            table: lack for table, files in wanted.items() if (lack := self._missing(table, files))
-        }
+    def _unlearnt(self, roots: Sequence[Stage], kind: type[S]) -> list[S]:
+        return [own for own in of_kind(roots, kind) if not self.store.of(own).has(own.name)]
 
-    def _unlearnt(self, roots: list[Stage], *kinds: str) -> list[Stage]:
-        return [
-            stage for stage in of_kind(roots, *kinds) if not self.store.of(stage).has(stage.name)
-        ]
-
-    def _adopt(self, learnt: list[Stage]) -> None:
+    def _adopt(self, learnt: Sequence[Stage]) -> None:
         """From here on, only what was made from these very records counts."""
         for stage in learnt:
             self.store.checksums.pop(stage.name, None)
             self._indexes.clear()
 
-    def _learn(self, roots: list[Stage], wanted: dict[Stage, Files]) -> None:
+    def _learn(self, roots: Sequence[Stage], wanted: dict[Counted, Files]) -> None:
         """Every learnt record below the roots, and the descriptors or tokens that are left to count."""
-        self._project(projections := self._unlearnt(roots, "projection"))
+        projections, jobs = self._unlearnt(roots, graph.ProjectionStage), []
+        for projection in projections:
+            files = self._files(projection.rows)
+            items = [files[digest] for digest in some_images(files)[:PROJECTION_IMAGES]]
+            jobs.append(call.remote(extraction.learn_projection, self.store, projection, items))
+        run_all("Learning projections", jobs)
         self._adopt(projections)
-        learnt = self._unlearnt(roots, "codebook", "vocabulary")
-        needed: dict[Stage, Files] = defaultdict(dict)
+        books = self._unlearnt(roots, graph.CodebookStage)
+        vocabularies = self._unlearnt(roots, graph.VocabularyStage)
+        learnt, needed = [*books, *vocabularies], defaultdict[Origin, Files](dict)
         for table, files in wanted.items():
             afresh = any(below in learnt for below in table.inputs.values())
-            needed[source_of(table)] |= files if afresh else self._missing(table, files)
-        for stage in learnt:
-            needed[source_of(stage)] |= self._files(
-                stage.inputs.get("samples", stage).inputs["rows"]
-            )
-        self._extract(
-            self._lacking({s: files for s, files in needed.items() if files and is_stored(s)})
-        )
-        self._learn_vocabularies([stage for stage in learnt if stage.kind == "vocabulary"])
-        self._learn_codebooks([stage for stage in learnt if stage.kind == "codebook"])
+            needed[origin_of(table)] |= files if afresh else self._missing(table, files)
+        for book in books:
+            needed[book.descriptors] |= self._files(book.samples.rows)
+        for own in vocabularies:
+            needed[own.tokens] |= self._files(own.rows)
+        self._extract({origin: own for origin, own in needed.items() if own and is_stored(origin)})
+        places = {own: self._places(own.tokens, own.rows) for own in vocabularies}
+        jobs = [call.remote(extraction.learn_vocabulary, self.store, *p) for p in places.items()]
+        run_all("Choosing vocabularies", jobs)
+        self._learn_codebooks(books)
         self._adopt(learnt)
-        for stage in of_kind(roots, *LEARNT):  # for the workers to inherit
+        for stage in of_kind(roots, LearntStage):  # for the workers to inherit
             self.store.checksum(stage)
 
-    def _count(self, missing: dict[Stage, Files]) -> None:
-        needed: dict[Stage, Files] = defaultdict(dict)
-        for table, files in missing.items():
-            needed[source_of(table)] |= files
-        alike: dict[tuple, Files] = defaultdict(dict)  # files that lack the same tables
-        for source, files in needed.items():
-            own = [table for table in missing if source_of(table) == source]
-            for digest, item in files.items():
-                if tables := tuple(table for table in own if digest in missing[table]):
-                    alike[tables][digest] = item
-        share = gpu_share(self.gpus, 10**6) if alike else 0
-        jobs = [
-            (list(tables), digests, inputs)
-            for tables, files in alike.items()
-            for digests, inputs in self._shards(source_of(tables[0]), files)
-        ]
-        self._fill(
-            "Counting",
-            [
-                (tables, len(digests), 0, (extraction.count_documents, tables, digests, inputs))
-                if tables[0].kind == "terms"
-                else (
-                    tables,
-                    len(digests),
-                    share * is_stored(source_of(tables[0])),
-                    (_count_images, tables, digests, inputs),
-                )
-                for tables, digests, inputs in jobs
-            ],
-        )
-
-    def _shards(self, source: Stage, files: Files) -> Iterator[tuple[list[str], list]]:
-        """Jobs on a source's entries: one for each of its shards, or on the files if it has none."""
-        if not is_stored(source):
-            return (
-                (digests, [files[digest] for digest in digests])
-                for digests in _chunks(list(files), SHARD_IMAGES)
-            )
-        index, by_shard = self._index(source), defaultdict(list)
-        for digest in files:
-            by_shard[index[digest].shard].append(digest)
-        return ((digests, [index[digest] for digest in digests]) for digests in by_shard.values())
-
-    def _fill(self, title: str, jobs: list[tuple[list[Stage], int, float, tuple]]) -> None:
-        """Run jobs that each write one shard of some tables."""
-        submitted = (
-            ((tables, size), call.options(num_gpus=gpus).remote(work[0], self.store, *work[1:]))
-            for tables, size, gpus, work in jobs
-        )
-        with bar(title, sum(job[1] for job in jobs)) as advance:
-            for (tables, size), indexes in as_completed(submitted):
-                for table, index in zip(
-                    tables, indexes if isinstance(indexes, list) else [indexes], strict=True
-                ):
-                    self._index(table).update(index)
-                advance(size)
-
-    def _project(self, projections: list[Stage]) -> None:
-        with bar("Learning projections", len(projections)) as advance:
-            jobs = (
-                (
-                    None,
-                    call.remote(
-                        extraction.learn_projection,
-                        self.store,
-                        stage,
-                        _some(self._files(stage.inputs["rows"]), 0, PROJECTION_IMAGES),
-                    ),
-                )
-                for stage in projections
-            )
-            for _ in as_completed(jobs):
-                advance(1)
-
-    def _extract(self, missing: dict[Stage, Files]) -> None:
-        jobs: list[tuple] = [
-            ([table], len(items), 0, (_extract, table, items))
-            for table, files in missing.items()
-            for items in _chunks(
-                list(files.values()), SHARD_DOCUMENTS if table.kind == "tokens" else SHARD_IMAGES
-            )
-        ]
+    def _extract(self, needed: dict[Origin, Files]) -> None:
+        jobs = []
+        for table, files in needed.items():
+            size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
+            for items in _chunks(list(self._missing(table, files).values()), size):
+                jobs.append(Job([table], len(items), _extract, (table, items)))
         self._fill("Extracting features", jobs)
 
-    def _learn_vocabularies(self, vocabularies: list[Stage]) -> None:
-        def submit(stage: Stage) -> Any:
-            places, labels = (
-                self._places(stage.inputs["tokens"], stage.inputs["rows"]),
-                stage.inputs.get("labels"),
-            )
-            return call.remote(
-                extraction.learn_vocabulary,
-                self.store,
-                stage,
-                places,
-                labels and self.corpus.dataset.labels[self.corpus.chosen[labels]],
-            )
-
-        with bar("Choosing vocabularies", len(vocabularies)) as advance:
-            for _ in as_completed((None, submit(stage)) for stage in vocabularies):
-                advance(1)
-
-    def _learn_codebooks(self, codebooks: list[Stage]) -> None:
+    def _learn_codebooks(self, books: list[graph.CodebookStage]) -> None:
         sampled, jobs = {}, []
-        for table in of_kind(codebooks, "samples"):
-            source, size, files = (
-                table.inputs["descriptors"],
-                table.settings["size"],
-                self._files(table.inputs["rows"]),
+        for table in of_kind(books, graph.SamplesStage):
+            files, index = self._files(table.rows), self._index(origin := table.descriptors)
+            sizes = {digest: place.size for digest, place in index.items()}
+            sampled[table], sampler = sampling(
+                origin.describer, [*files], table.size, table.seed, sizes
             )
-            if is_stored(source):
-                index = self._index(source)
-                limits = size / max(1, sum(index[digest].size for digest in files)), size
-            else:
-                files = {
-                    item.digest: item
-                    for item in _some(files, table.settings["seed"], SAMPLED_IMAGES)
-                }
-                limits = 1.0, -(-size // len(files))
-            sampled[table] = list(files)
-            for digests, inputs in self._shards(source, self._missing(table, files)):
+            missing = self._missing(table, {digest: files[digest] for digest in sampled[table]})
+            for digests, inputs in self._shards(origin, missing):
                 jobs.append(
-                    (
-                        [table],
-                        len(digests),
-                        0.0,
-                        (extraction.sample, table, digests, inputs, *limits),
-                    )
+                    Job([table], len(digests), extraction.sample, (table, digests, inputs, sampler))
                 )
         self._fill("Sampling descriptors", jobs)
         places = {
-            book: [self._index(table)[digest] for digest in sampled[table]]
-            for book in codebooks
-            for table in [book.inputs["samples"]]
+            b: [self._index(b.samples)[digest] for digest in sampled[b.samples]] for b in books
         }
         for book, sample in places.items():
-            if (found := sum(place.size for place in sample)) < (
-                words := book.settings["clustering"]["words"]
-            ):
+            if (found := sum(place.size for place in sample)) < book.clustering.words:
                 raise InputError(
-                    f"features.words is {words:,}, but the training images give only {found:,} descriptors. Ask for fewer words."
+                    f"features.words is {book.clustering.words:,}, but the training images give only {found:,} descriptors. Ask for fewer words."
                 )
         if places:
             with bar("Learning codebooks", len(places)) as advance:
                 learn_codebooks(self.store, places, self.gpus, advance)
 
-    def _assemble(self, matrix: Stage) -> Any:
-        tables = tables_of(matrix)
-        if tables[0].kind == "given":
-            rows = self.corpus.chosen[matrix.inputs["rows"]]
-            return ray.put(
-                extraction.side_by_side(
-                    tables,
-                    [
-                        self.corpus.dataset.counts[table.settings["source"]][rows]
-                        for table in tables
-                    ],
-                )
-            )
-        places = [self._places(table, rows_of(matrix, table)) for table in tables]
+    def _count(self, missing: dict[Counted, Files]) -> None:
+        siblings: dict[Origin, list[Counted]] = defaultdict(list)
+        for table in missing:
+            siblings[origin_of(table)].append(table)
+        alike: dict[tuple[Counted, ...], Files] = defaultdict(
+            dict
+        )  # files that lack the same tables
+        for own in siblings.values():
+            for digest, item in {d: i for table in own for d, i in missing[table].items()}.items():
+                alike[tuple(table for table in own if digest in missing[table])][digest] = item
+        share, jobs = gpu_share(self.gpus, 10**6) if alike else 0, []
+        for tables, files in alike.items():
+            text = isinstance(origin := origin_of(tables[0]), graph.TokensStage)
+            work: Any = extraction.count_documents if text else _count_images
+            gpus = share * (is_stored(origin) and not text)
+            for digests, inputs in self._shards(origin, files):
+                jobs.append(Job(tables, len(digests), work, (tables, digests, inputs), gpus))
+        self._fill("Counting", jobs)
+
+    def _shards(self, origin: Origin, files: Files) -> Iterator[tuple[list[str], list]]:
+        """Jobs on an origin's entries: one for each of its shards, or on the files if it has none."""
+        if not is_stored(origin):
+            return ((own, [files[d] for d in own]) for own in _chunks(list(files), SHARD_IMAGES))
+        index, by_shard = self._index(origin), defaultdict(list)
+        for digest in files:
+            by_shard[index[digest].shard].append(digest)
+        return ((digests, [index[digest] for digest in digests]) for digests in by_shard.values())
+
+    def _fill(self, title: str, jobs: list[Job]) -> None:
+        submitted = (
+            (job, call.options(num_gpus=job.gpus).remote(job.work, self.store, *job.arguments))
+            for job in jobs
+        )
+        with bar(title, sum(job.files for job in jobs)) as advance:
+            for job, indexes in as_completed(submitted):
+                for table, index in zip(job.tables, indexes, strict=True):
+                    self._index(table).update(index)
+                advance(job.files)
+
+    def _assemble(self, matrix: graph.MatrixStage) -> Any:
+        if not matrix.counted:
+            return ray.put(extraction.side_by_side(matrix.tables, self.corpus.given(matrix)))
+        places = [self._places(table, rows) for table, rows in matrix.counted]
         # No CPU, so that a matrix lost with its node can be made again while trials hold them all.
-        return call.options(num_cpus=0).remote(extraction.assemble, self.store, tables, places)
+        made = call.options(num_cpus=0).remote(
+            extraction.assemble, self.store, matrix.tables, places
+        )
+        result(call.remote(_arrived, made))  # and so one at a time
+        return made
 
 
-def _arrived(counts: extraction.Counts) -> None:
+def _arrived(counts: Any) -> None:
     """Passes on a failure to make a matrix, without bringing the matrix to the driver."""
 
 
-def _extract(*args: Any) -> Index:
+def _extract(*args: Any) -> list[Index]:
     return extraction.extract(*args, whereabouts())  # type: ignore[call-arg]
 
 
@@ -289,10 +213,3 @@ def _count_images(*args: Any) -> list[Index]:
 def _chunks(things: list, size: int) -> list[list]:
     size = max(size, min(16 * size, len(things) // MOST_SHARDS))
     return [things[top : top + size] for top in range(0, len(things), size)]
-
-
-def _some(files: Files, seed: int, count: int) -> list[Item]:
-    """A seeded choice that does not depend on the files' order."""
-    return [
-        files[digest] for digest in sorted(files, key=lambda digest: stream(seed, digest))[:count]
-    ]

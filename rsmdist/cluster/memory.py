@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from rsmdist.cluster.resources import node_types
 from rsmdist.errors import InputError
 from rsmdist.plan.grid import Plan
-from rsmdist.plan.memory import memory_for, peak_memory
+from rsmdist.plan.memory import peak_memory
 from rsmdist.plan.points import Point
 from rsmdist.results.naming import short_name, show
-from rsmdist.store.stages import Stage
+from rsmdist.store.graph import ScoresStage
 
 STEP = 2**27  # bytes; Tune reuses a worker only for a trial that reserves just as much
 SIZING = ("features.words", "model.hidden", "model.rbm_hidden", "model.cells")
@@ -26,15 +26,15 @@ def _limits(share: float) -> tuple[float, float]:
 
 def check_memory(plan: Plan, points: list[Point], share: float) -> None:
     largest = _limits(share)[1]
-    if over := [point for point in points if peak_memory(plan, point) > largest]:
-        worst = max(over, key=lambda point: peak_memory(plan, point))
+    if over := [point for point in points if peak_memory(plan.sizes, point.scores) > largest]:
+        worst = max(over, key=lambda point: peak_memory(plan.sizes, point.scores))
         params = worst.params
         names = [name for name in SIZING if params.get(name, "1x1") != "1x1"]
         names += [name for name in BATCHES if params.get(name, 0) > LARGE_BATCH]
         label = [params["model.kind"], *(f"{short_name(n)}={show(params[n])}" for n in names)]
         others = f" Nor do {len(over) - 1:,} other points fit." if len(over) > 1 else ""
         raise InputError(
-            f"Point {worst.id} ({' '.join(label)}) needs about {peak_memory(plan, worst) / 1e9:,.1f} "
+            f"Point {worst.id} ({' '.join(label)}) needs about {peak_memory(plan.sizes, worst.scores) / 1e9:,.1f} "
             f"GB of memory, and the largest node offers {largest / 1e9:,.1f} GB.{others} "
             f"Lower {' or '.join(names) or 'the size of the counts'}, or use a larger node."
         )
@@ -43,16 +43,16 @@ def check_memory(plan: Plan, points: list[Point], share: float) -> None:
 class Reservations:
     """The bytes that jobs reserve: none at all, if even the largest leaves room for its neighbours."""
 
-    def __init__(self, plan: Plan, leaves: Iterable[Stage], share: float) -> None:
+    def __init__(self, plan: Plan, leaves: Iterable[ScoresStage], share: float) -> None:
         self.sizes, (self.part, self.largest) = plan.sizes, _limits(share)
         need = self._need(leaves)
         self.most = self._rounded(need) if need > self.part else 0
 
-    def of(self, leaves: Iterable[Stage]) -> int:
+    def of(self, leaves: Iterable[ScoresStage]) -> int:
         return self.most and min(self.most, self._rounded(self._need(leaves)))
 
-    def _need(self, leaves: Iterable[Stage]) -> int:
-        return max((memory_for(self.sizes, leaf) for leaf in leaves), default=0)
+    def _need(self, leaves: Iterable[ScoresStage]) -> int:
+        return max((peak_memory(self.sizes, leaf) for leaf in leaves), default=0)
 
     def _rounded(self, need: int) -> int:
         return int(

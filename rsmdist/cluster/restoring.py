@@ -5,13 +5,13 @@ from typing import Any
 
 from rsmdist.cluster.features import FeatureMaker
 from rsmdist.cluster.resources import gpu_share
-from rsmdist.cluster.tasks import as_completed, call
+from rsmdist.cluster.tasks import call, run_all
 from rsmdist.cluster.trials import open_workshop
 from rsmdist.plan.losses import find_losses, read_again
 from rsmdist.plan.schedule import Schedule
-from rsmdist.progress import bar, say
-from rsmdist.store.stages import Stage, of_kind
-from rsmdist.store.store import LEARNT, Store
+from rsmdist.progress import say
+from rsmdist.store.graph import LayerStage, LearntStage
+from rsmdist.store.store import Store
 
 
 def restore(schedule: Schedule, features: FeatureMaker) -> None:
@@ -21,22 +21,18 @@ def restore(schedule: Schedule, features: FeatureMaker) -> None:
     say(
         f"{len(lost):,} of the store's records are damaged or lost, such as {lost[0].name}. Computing them again."
     )
-    features.provide([stage for stage in lost if stage.kind in LEARNT])
+    features.provide([stage for stage in lost if isinstance(stage, LearntStage)])
     read_again(schedule)
-    layers, by_run = [stage for stage in lost if stage.kind == "layer"], defaultdict(list)
-    for layer in sorted(layers, key=lambda layer: layer.settings["epochs"]):
-        by_run[of_kind([layer], "run")[0]].append(layer)  # the run on the counts
-    matrices = features.provide(layers)
+    layers, by_run = [own for own in lost if isinstance(own, LayerStage)], defaultdict(list)
+    for layer in sorted(layers, key=lambda layer: layer.epochs):
+        by_run[layer.stack[0].run].append(layer)
+    store, matrices = schedule.store, features.provide(layers)
     task = call.options(num_gpus=1.0 if gpu_share(features.gpus, 1) else 0.0)
-    with bar("Restoring layers", len(layers)) as advance:
-        for count, _ in as_completed(
-            (len(own), task.remote(_pretrain, schedule.store, matrices, own))
-            for own in by_run.values()
-        ):
-            advance(count)
+    jobs = [task.remote(_pretrain, store, matrices, own) for own in by_run.values()]
+    run_all("Restoring layers", jobs)
 
 
-def _pretrain(store: Store, matrices: dict[str, Any], layers: list[Stage]) -> None:
+def _pretrain(store: Store, matrices: dict[str, Any], layers: list[LayerStage]) -> None:
     from rsmdist.kernels.threads import own_threads
 
     shop = open_workshop(store, matrices)

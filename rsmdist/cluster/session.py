@@ -11,11 +11,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from unittest import mock
 
 import ray
-from ray._private import node, ray_constants
 
+from rsmdist.cluster.loopback import start_on_loopback
 from rsmdist.errors import InputError
 from rsmdist.kernels.switch import SWITCH, read_switch
 
@@ -93,23 +92,21 @@ def _provide_token() -> None:
 
 
 def _start(folder: str) -> None:
-    """Even without a dashboard, Ray's API server asks cloud metadata services where it runs."""
     _provide_token()
-    with (
-        mock.patch.dict(os.environ, _LOCAL),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        mock.patch.object(node.Node, "start_api_server"),
-    ):
-        ray.init(
-            "local",
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            object_store_memory=OBJECT_STORE_BYTES,
-            num_cpus=_usable_cpus(),
-            _node_ip_address="127.0.0.1",
-            _temp_dir=folder,
-        )
+    with environment(_LOCAL):
+        start_on_loopback(folder, object_store_memory=OBJECT_STORE_BYTES, num_cpus=_usable_cpus())
+
+
+@contextmanager
+def environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def _usable_cpus() -> int | None:
@@ -128,7 +125,7 @@ def _join(address: str) -> None:
     try:
         if port.isdigit():  # Ray itself would try for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
-        with mock.patch.dict(os.environ, _JOINING):
+        with environment(_JOINING):
             ray.init(
                 address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=passed_on
             )

@@ -15,6 +15,7 @@ from ray.exceptions import (
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
+from rsmdist.progress import bar
 from rsmdist.store.store import MissingError
 
 RETRIES = 5  # after the loss of a worker or a node
@@ -43,6 +44,8 @@ def describe(error: BaseException) -> str:
         isinstance(cause, ActorDiedError) and "SIGKILL" in str(cause)
     ):
         return f"The worker was killed, most likely by the system for lack of memory. {SPARING}"
+    if isinstance(cause, WorkError):
+        return str(cause)
     return f"{type(cause).__name__}: {(str(cause).strip().splitlines() or [''])[0]}"
 
 
@@ -53,6 +56,12 @@ def result(reference: Any) -> Any:
         if isinstance(cause := cause_of(error), InputError | MissingError | WorkError):
             raise cause from None
         raise WorkError(f"A worker failed. {describe(error)}") from error
+
+
+def run_all(title: str, references: list[Any]) -> None:
+    with bar(title, len(references)) as advance:
+        for _ in as_completed((None, reference) for reference in references):
+            advance(1)
 
 
 def as_completed(jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:

@@ -11,6 +11,7 @@ from rsmdist.cluster.resources import IdleCores, my_device, slots, whereabouts
 from rsmdist.cluster.tasks import call
 from rsmdist.kernels.memory import tune_memory
 from rsmdist.plan.schedule import Trial
+from rsmdist.store.graph import ScoresStage
 from rsmdist.store.stages import Stage
 from rsmdist.store.store import Store
 
@@ -29,12 +30,12 @@ def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
     )
 
 
-def score_alone(store: Store, matrices: dict[str, Any], leaves: list[Stage]) -> None:
+def score_alone(store: Store, matrices: dict[str, Any], leaves: list[ScoresStage]) -> None:
     """Leaves as a task of their own, with any pre-training that they lack."""
     score_leaves(open_workshop(store, matrices), leaves)
 
 
-def score_leaves(shop: "Workshop", leaves: list[Stage]) -> None:
+def score_leaves(shop: "Workshop", leaves: list[ScoresStage]) -> None:
     from rsmdist.kernels.threads import own_threads
     from rsmdist.results.rows import outcome_of
     from rsmdist.work.scoring import score
@@ -70,7 +71,7 @@ class Pretraining(tune.Trainable):
     def reset_config(self, new_config: dict) -> bool:
         self.trial: Trial = new_config["trial"]
         self.index = 0
-        self.farmed: dict[Any, list[Stage]] = {}
+        self.farmed: dict[Any, list[ScoresStage]] = {}
         return True
 
     def step(self) -> dict[str, Any]:
@@ -129,12 +130,10 @@ class Pretraining(tune.Trainable):
             score_leaves(self.shop, self.farmed.pop(reference))
 
 
-def _sharing_layers(leaves: list[Stage]) -> list[list[Stage]]:
+def _sharing_layers(leaves: list[ScoresStage]) -> list[list[ScoresStage]]:
     """Leaves that share an upper layer stay together, so that it trains once."""
-    groups: dict[Stage, list[Stage]] = {}
+    groups: dict[Stage, list[ScoresStage]] = {}
     for leaf in leaves:
-        shared, layer = leaf, leaf.inputs["model"].inputs.get("layer")
-        while layer and "below" in (run := layer.inputs["run"]).inputs:
-            shared, layer = run, run.inputs["below"]
-        groups.setdefault(shared, []).append(leaf)
+        upper = leaf.model.stack[1:]
+        groups.setdefault(upper[0].run if upper else leaf, []).append(leaf)
     return list(groups.values())

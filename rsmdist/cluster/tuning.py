@@ -1,13 +1,11 @@
 """Ray Tune, fed by the schedule. The store remembers everything, so each run has a fresh Tuner."""
 
 import logging
-import os
 import pickle
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
@@ -15,12 +13,13 @@ from ray.tune.search import Searcher
 
 from rsmdist.cluster.memory import Reservations
 from rsmdist.cluster.resources import slots
-from rsmdist.cluster.tasks import RETRIES, as_completed, call, cause_of, describe
+from rsmdist.cluster.session import environment
+from rsmdist.cluster.tasks import RETRIES, call, cause_of, describe, run_all
 from rsmdist.cluster.trials import Pretraining, score_alone
 from rsmdist.plan.grid import Plan
 from rsmdist.plan.schedule import Schedule, Trial, leaf_cost
 from rsmdist.progress import bar
-from rsmdist.store.stages import Stage
+from rsmdist.store.graph import ScoresStage
 from rsmdist.store.store import MissingError
 
 _PLAIN = {
@@ -124,9 +123,15 @@ class _Referee(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         if not trial.should_recover():
-            file = trial.pickled_error_file  # `get_error` finds nothing until Tune has synced
-            error = pickle.loads(Path(file).read_bytes()) if file else None
-            self.bridge.end(trial.trial_id, error or RuntimeError("The worker was lost."))
+            self.bridge.end(trial.trial_id, _error_of(trial))
+
+
+def _error_of(trial: Any) -> BaseException:
+    """From Tune's local files, as `get_error` finds nothing until they are synced."""
+    if trial.error_file and "low on memory" in Path(trial.error_file).read_text("utf-8"):
+        return MemoryError()
+    file = trial.pickled_error_file
+    return pickle.loads(Path(file).read_bytes()) if file else RuntimeError("The worker was lost.")
 
 
 def run_trials(
@@ -149,7 +154,7 @@ def run_trials(
     with (
         bar("Training", sum(trial.cost for trial in schedule.queue) if grid else count) as advance,
         tempfile.TemporaryDirectory(prefix="rsmdist-tune-", ignore_cleanup_errors=True) as folder,
-        mock.patch.dict(os.environ, _PLAIN | {"TUNE_MAX_PENDING_TRIALS_PG": str(room)}),
+        environment(_PLAIN | {"TUNE_MAX_PENDING_TRIALS_PG": str(room)}),
     ):
         bridge = _Bridge(schedule, count if grid else room, memory, advance, changed)
         tune.Tuner(
@@ -179,10 +184,9 @@ def run_trials(
     return bridge.starved
 
 
-def run_refits(plan: Plan, leaves: list[Stage], matrices: dict[str, Any], share: float) -> None:
+def run_refits(
+    plan: Plan, leaves: list[ScoresStage], matrices: dict[str, Any], share: float
+) -> None:
     refit = call.options(num_gpus=share, memory=Reservations(plan, leaves, share).most)
-    with bar("Refitting the winner", len(leaves)) as advance:
-        for _ in as_completed(
-            (None, refit.remote(score_alone, plan.store, matrices, [leaf])) for leaf in leaves
-        ):
-            advance(1)
+    jobs = [refit.remote(score_alone, plan.store, matrices, [leaf]) for leaf in leaves]
+    run_all("Refitting the winner", jobs)

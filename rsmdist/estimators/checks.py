@@ -1,7 +1,6 @@
 """Validation of what estimators are given."""
 
-import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,49 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from rsmdist.errors import InputError
-from rsmdist.features.settings import IMAGE_KINDS
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.models.settings import RECIPES, SCALINGS
-
-_WHOLE_FROM = {
-    **dict.fromkeys(("hidden", "batch_size", "cd_steps", "words", "sample", "iterations"), 1),
-    **dict.fromkeys(("length", "step", "max_side", "nearest"), 1),
-    **dict.fromkeys(
-        ("epochs", "rbm_epochs", "finetune_epochs", "output_epochs", "momentum_epochs", "rounds"), 0
-    ),
-}
-_REAL_BELOW = {
-    **dict.fromkeys(("learning_rate", "rbm_learning_rate", "finetune_learning_rate"), math.inf),
-    **dict.fromkeys(("weight_decay", "sparsity_cost", "code_noise"), math.inf),
-    **dict.fromkeys(
-        ("momentum", "sparsity_target", "validation", "input_dropout", "hidden_dropout"), 1
-    ),
-}
-_CHOICES = {
-    "recipe": RECIPES,
-    "scaling": SCALINGS,
-    "seeding": ("random", "k-means++"),
-    "vocabulary": ("frequency", "infogain"),
-    "kind": IMAGE_KINDS,
-}
-
-
-def check_settings(estimator: BaseEstimator) -> None:
-    for name, value in estimator.get_params(deep=False).items():
-        if value is None:
-            continue
-        if name in _WHOLE_FROM and not (
-            isinstance(value, Integral) and int(value) >= _WHOLE_FROM[name]
-        ):
-            raise InputError(
-                f"{name} must be a whole number from {_WHOLE_FROM[name]}, not {value!r}."
-            )
-        if name in _REAL_BELOW and not (
-            isinstance(value, Real) and 0 <= float(value) < _REAL_BELOW[name]
-        ):
-            raise InputError(f"{name} must be a number in [0, {_REAL_BELOW[name]}), not {value!r}.")
-        if name in _CHOICES and value not in _CHOICES[name]:
-            raise InputError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
 
 
 def sizes_of(name: str, value: Any) -> list[int]:
@@ -66,9 +23,7 @@ def sizes_of(name: str, value: Any) -> list[int]:
 def check_counts(
     estimator: BaseEstimator, counts: Any, *, fitting: bool, signed: bool = False
 ) -> Matrix:
-    if fitting:
-        check_settings(estimator)
-    else:
+    if not fitting:
         check_is_fitted(estimator)
     counts = validate_data(estimator, counts, accept_sparse="csr", dtype=np.float32, reset=fitting)
     if not signed:

@@ -1,57 +1,39 @@
-"""Unsupervised models of counts, as transformers from counts to hidden units.
-
-Estimators are dataclasses so that subclasses inherit settings: scikit-learn reads `__init__`.
-"""
+"""Unsupervised models of counts, as transformers from counts to hidden units."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rsmdist.errors import InputError
 from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_columns
+from rsmdist.estimators.parameters import Estimator, with_settings
 from rsmdist.features.settings import DISTANCE_BINS
 from rsmdist.kernels.generators import generator_for
 from rsmdist.kernels.rows import Rows, chunks, device_named, to_rows
 from rsmdist.kernels.threads import own_threads
+from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import harmonium, likelihood
 from rsmdist.models.contrastive import Pretrainer
-from rsmdist.models.encoding import Encoding
-from rsmdist.models.kinds import HARMONIUMS
+from rsmdist.models.design import stack_for
+from rsmdist.models.encoding import encoding_for
+from rsmdist.models.kinds import KINDS
+from rsmdist.models.learner import Counts, Facts
 from rsmdist.models.network import Network
-from rsmdist.models.settings import Pretraining, Recipe, chosen_from, recipe_named
+from rsmdist.models.settings import Pretraining, Scaling, Stacking
 from rsmdist.models.stacking import train
 
 
-@dataclass(repr=False, eq=False)
-class Pretrained(BaseEstimator):
-    """The settings of the layer on the counts. None takes the recipe's default."""
+@with_settings(Pretraining, Scaling)
+class Pretrained(Estimator):
+    """With the settings of the layer on the counts."""
 
     hidden: int | None = None
-    _: KW_ONLY
-    epochs: int | None = None
-    learning_rate: float | None = None
-    batch_size: int = 128
-    recipe: str = "fast"
-    scaling: str | None = None
-    length: int | None = None
-    cd_steps: int = 1
-    persistent: bool = False
-    momentum: float | None = None
-    momentum_epochs: int = 0
-    weight_decay: float | None = None
-    sparsity_target: float = 0.1
-    sparsity_cost: float = 0.0
-    device: str = "auto"
-    random_state: Any = 0
-
-    def _first_layer(self, recipe: Recipe, units: str = "bernoulli") -> Pretraining:
-        return chosen_from(recipe.first, self.get_params() | {"units": units})
 
     def _signed(self) -> bool:
         """Whether the data may be negative."""
@@ -75,26 +57,25 @@ class Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
 class _Harmonium(Coder, Pretrained):
     kind: ClassVar[str]
 
-    def _units(self, width: int) -> tuple[list[tuple[str, int]], str]:
-        """The wings, and the hidden units."""
-        return [(HARMONIUMS[self.kind].wings[0], width)], HARMONIUMS[self.kind].hidden
+    def _wings(self, width: int) -> Sequence[tuple[str, int]]:
+        return [(KINDS[self.kind].wings[0], width)]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on (rows, words) counts, dense or sparse."""
+        choices = self._choices()
         counts = check_counts(self, X, fitting=True, signed=self._signed())
-        recipe, (wings, units) = (
-            recipe_named(self.recipe, counts.shape[0]),
-            self._units(counts.shape[1]),
+        facts = Facts(self.recipe, OBJECTIVES["retrieval_map"], counts.shape[0])
+        units, sizes = zip(*self._wings(counts.shape[1]), strict=True)
+        usual = Scaling(
+            units=units, scaling="raw" if self._signed() else facts.recipe.whole_scaling
         )
-        scaling = self.scaling or ("raw" if self._signed() else recipe.whole_scaling)
-        encoding, chosen = (
-            Encoding.learn(wings, scaling, self.length, counts),
-            self._first_layer(recipe, units),
+        encoding = encoding_for(
+            choices.fill(usual), Counts(counts, split_columns(sizes, counts.shape[1]))
         )
+        (chosen,) = stack_for(choices, facts, KINDS[self.kind])
         rows = to_rows(encoding.apply(counts), device_named(self.device))
-        trainer = train(
-            Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state)), chosen.epochs
-        )
+        trainer = Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state))
+        train(trainer, chosen.epochs)
         self.encoding_, self.state_ = encoding, trainer.model.state()
         self.loss_curve_, self.learning_rate_ = trainer.losses, trainer.rate
         self._n_features_out = chosen.hidden
@@ -117,7 +98,8 @@ class _Harmonium(Coder, Pretrained):
 
     def perplexity(self, X: Any, steps: int = 1000) -> likelihood.Perplexity:
         """The per-word perplexity of the scaled counts by AIS, and its standard error."""
-        if self.scaling == "hellinger":
+        check_is_fitted(self)
+        if self.encoding_.scaling == "hellinger":
             raise InputError("Perplexity needs whole counts, not scaling='hellinger'.")
         return likelihood.perplexity(
             self._model(), self._rows(X), steps, seed_from(self.random_state)
@@ -185,7 +167,7 @@ class UPLSI(_Harmonium):
     kind = "up-lsi"
 
 
-@dataclass(repr=False, eq=False)
+@with_settings()
 class DualRSM(_Harmonium):
     """An RSM with a softmax for each wing (section 3.6). The wings lie side by side in one matrix.
 
@@ -193,45 +175,42 @@ class DualRSM(_Harmonium):
     or half of a narrower matrix.
     """
 
+    kind = "dual-rsm"
     _: KW_ONLY
     wing_sizes: Sequence[int] | None = None
 
-    def _units(self, width: int) -> tuple[list[tuple[str, int]], str]:
-        sizes = self.wing_sizes
-        if sizes is None:
-            second = DISTANCE_BINS if width > DISTANCE_BINS else width // 2
-            sizes = [size for size in (width - second, second) if size]
-        return [("replicated-softmax", size) for size in split_columns(sizes, width)], "bernoulli"
+    def _wings(self, width: int) -> Sequence[tuple[str, int]]:
+        second = DISTANCE_BINS if width > DISTANCE_BINS else width // 2
+        usual = [size for size in (width - second, second) if size]
+        sizes = split_columns(usual if self.wing_sizes is None else self.wing_sizes, width)
+        return [("replicated-softmax", size) for size in sizes]
 
 
-@dataclass(repr=False, eq=False)
+@with_settings()
 class RBM(_Harmonium):
     """Bernoulli hidden units on values from 0 to 1, or with `visible="gaussian"` on standardised ones."""
 
+    kind = "rsm"
     _: KW_ONLY
     visible: str = "bernoulli"
 
-    def _units(self, width: int) -> tuple[list[tuple[str, int]], str]:
-        return [(self.visible, width)], "bernoulli"
+    def _wings(self, width: int) -> Sequence[tuple[str, int]]:
+        return [(self.visible, width)]
 
     def _signed(self) -> bool:
         return self.visible == "gaussian"
 
 
-@dataclass(repr=False, eq=False)
+@with_settings(Stacking, without=("rbm_hidden", "rbm_epochs", "rbm_learning_rate"))
 class Harmonium(_Harmonium):
     """Any unit types (section 2.7.8): `wings=[("poisson", 2000), ("gaussian", 64)]`."""
 
+    kind = "harmonium"
     _: KW_ONLY
     wings: Sequence[tuple[str, int]] | None = None
-    hidden_units: str = "bernoulli"
 
-    def _units(self, width: int) -> tuple[list[tuple[str, int]], str]:
-        wings = self.wings or [("replicated-softmax", width)]
-        widths = split_columns([size for _, size in wings], width)
-        return [
-            (name, size) for (name, _), size in zip(wings, widths, strict=True)
-        ], self.hidden_units
+    def _wings(self, width: int) -> Sequence[tuple[str, int]]:
+        return self.wings or super()._wings(width)
 
     def _signed(self) -> bool:
         return any(name == "gaussian" for name, _ in self.wings or ())

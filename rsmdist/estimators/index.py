@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -88,8 +88,8 @@ class Index:
         write_atomically(Path(folder).expanduser() / FILE, safetensors.numpy.save(arrays))
 
     @classmethod
-    def load(cls, folder: str | os.PathLike) -> Self:
-        model, path = SavedModel.load(folder), Path(folder).expanduser() / FILE
+    def load(cls, folder: str | os.PathLike, trust: Collection[str] = ()) -> Self:
+        model, path = SavedModel.load(folder, trust=trust), Path(folder).expanduser() / FILE
         if not path.exists():
             raise InputError(
                 f"{folder} has no index yet. `rsmdist index {folder} FILES...` makes one."

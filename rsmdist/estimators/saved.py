@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from rsmdist.data.dataset import as_columns, digest_of
 from rsmdist.data.inputs import Expected, as_list
 from rsmdist.data.locations import read_file, write_atomically
 from rsmdist.errors import InputError, counted, some
+from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record, section, split
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class SavedModel:
 
     record: Record
     device_name: str = "cpu"
+    trust: Trust = NO_TRUST
 
     @property
     def classes(self) -> list[str]:
@@ -58,6 +60,11 @@ class SavedModel:
     def about(self) -> dict[str, Any]:
         """The sweep, params and scores that it came from."""
         return self.record["about"]
+
+    @property
+    def code(self) -> list[dict[str, Any]]:
+        """The user's own parts, as they are stored."""
+        return [own for name, own in self.record.items() if name.endswith(".code")]
 
     @property
     def expected(self) -> Expected:
@@ -140,14 +147,14 @@ class SavedModel:
         write_atomically(folder / SETTINGS, json.dumps(settings, indent=1).encode())
 
     @classmethod
-    def load(cls, folder: str | os.PathLike, device: str = "cpu") -> Self:
-        """Open a folder that `rsmdist export` wrote."""
+    def load(
+        cls, folder: str | os.PathLike, device: str = "cpu", trust: Collection[str] = ()
+    ) -> Self:
+        """Open a folder that `rsmdist export` wrote. Of its own code, only what `trust` names may run."""
         path = Path(folder).expanduser()
         try:
-            settings, weights = (
-                json.loads((path / SETTINGS).read_bytes()),
-                (path / WEIGHTS).read_bytes(),
-            )
+            settings = json.loads((path / SETTINGS).read_bytes())
+            weights = (path / WEIGHTS).read_bytes()
             if settings["format"] > FORMAT:
                 raise InputError(f"{folder} was exported by a newer rsmdist. Upgrade to use it.")
             if settings["checksum"] != digest_of(weights):
@@ -158,7 +165,10 @@ class SavedModel:
             raise InputError(
                 f"{folder} is not an exported model. `rsmdist export NAME DIR` writes one."
             ) from error
-        return cls(settings | safetensors.numpy.load(weights), device)
+        trusted = Trust([trust] if isinstance(trust, str) else list(trust), str(path.absolute()))
+        model = cls(settings | safetensors.numpy.load(weights), device, trusted)
+        trusted.admit(*model.code)
+        return model
 
     @cached_property
     def _device(self) -> "torch.device":
@@ -170,7 +180,7 @@ class SavedModel:
     def _model(self) -> "Model":
         from rsmdist.models.model import Model
 
-        return Model.from_state(section("model", self.record), self._device)
+        return Model.from_state(section("model", self.record), self._device, self.trust)
 
     def _blocks(self, inputs: Any, captions: Sequence[str] | None) -> Iterable[sp.csr_array]:
         if self.medium == "counts":
@@ -190,12 +200,12 @@ class SavedModel:
         sources = self.record["sources"]
         parts: dict[tuple[int, str], sp.csr_array] = {}
         for counter in sorted({counter for counter, _ in sources}):
-            state, names = (
-                section(f"features.{counter}", self.record),
-                [name for c, name in sources if c == counter],
-            )
+            state = section(f"features.{counter}", self.record)
+            names = [name for c, name in sources if c == counter]
             if "centres" in state:
-                matrices = ImageCounter.from_state(state).counts(inputs, names, self._device)
+                matrices = ImageCounter.from_state(state, self.trust).counts(
+                    inputs, names, self._device
+                )
             else:
                 matrices = [
                     TextCounter.from_state(state).counts(

@@ -1,68 +1,65 @@
 """Transformers from raw images and documents to counts."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rsmdist.data.dataset import digest_of
 from rsmdist.data.decoding import check_encoding
 from rsmdist.data.inputs import as_list
-from rsmdist.data.pictures import load_image
+from rsmdist.data.locations import read_file
 from rsmdist.errors import InputError
-from rsmdist.estimators.checks import check_settings, seed_from
-from rsmdist.features import pca_sift
+from rsmdist.estimators.checks import seed_from
+from rsmdist.estimators.parameters import Estimator, with_settings
+from rsmdist.features import settings
 from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_images
-from rsmdist.features.descriptors import describe, subsample
+from rsmdist.features.descriptors import DESCRIPTORS, describer_for
 from rsmdist.features.kmeans import KMeans
+from rsmdist.features.sampling import joined, sampling, some_images
 from rsmdist.features.settings import (
     COLOUR,
-    DISTANCE_BINS,
     SHAPE,
-    cell_count,
-    check_nearest,
-    clustering_for,
-    colour_words,
-    default_nearest,
-    describing_for,
-    tokenizing_for,
+    Clustering,
+    Counting,
+    Described,
+    Pyramid,
+    Tokenizing,
 )
 from rsmdist.features.text import count_terms, in_vocabulary, merge, spelt_out
-from rsmdist.features.visual import assign
+from rsmdist.features.visual import assign, part_of
 from rsmdist.features.vocabulary import choose_vocabulary
 from rsmdist.kernels.rows import device_named
-from rsmdist.models.settings import chosen_from
 from rsmdist.models.stacking import train
-from rsmdist.seeds import stream
+from rsmdist.plugins import is_plugin
+
+OF_IMAGES, OF_TEXTS = ("nearest", "mirror"), ("vocabulary", "caption_words")
 
 
-@dataclass(repr=False, eq=False)
-class Codebook(BaseEstimator):
+@with_settings(Clustering, Counting, without=OF_IMAGES + OF_TEXTS)
+class _Clustered(Estimator):
+    words: int | None = 2048
+
+    def _centres(self, points: np.ndarray, words: int, seed: int) -> np.ndarray:
+        clustering = settings.clustering_for(self._choices(), self.recipe, words)
+        trainer = KMeans(points, clustering, seed, device_named(self.device))
+        return train(trainer, trainer.epochs).result().cpu().numpy()
+
+
+class Codebook(_Clustered):
     """Sculley's mini-batch k-means, for descriptors of bytes (the fast path) or floats."""
 
-    words: int = 2048
-    _: KW_ONLY
-    sample: int = 1_000_000
-    seeding: str = "random"
-    batch_size: int | None = None
-    iterations: int | None = None
-    recipe: str = "fast"
-    device: str = "auto"
-    random_state: Any = 0
-
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_settings(self)
-        points = validate_data(self, X, dtype=[np.float32, np.uint8], order="C")
-        settings = chosen_from(clustering_for(self.recipe), self.get_params())
-        trainer = KMeans(
-            _narrowed(points), settings, seed_from(self.random_state), device_named(self.device)
-        )
-        self.centres_ = train(trainer, trainer.epochs).result().cpu().numpy()
+        points = _narrowed(validate_data(self, X, dtype=[np.float32, np.uint8], order="C"))
+        self.centres_ = self._centres(points, self.words or 2048, seed_from(self.random_state))
         return self
 
     @property
@@ -98,7 +95,7 @@ def _narrowed(points: np.ndarray) -> np.ndarray:
     return narrow if narrow is points or np.array_equal(narrow, points) else points
 
 
-class _FromRaw(TransformerMixin, BaseEstimator):
+class _FromRaw(TransformerMixin):
     def _checked(self, things: Any) -> list[Any]:
         if (
             isinstance(things, str | bytes)
@@ -114,102 +111,116 @@ class _FromRaw(TransformerMixin, BaseEstimator):
         return tags
 
 
-@dataclass(repr=False, eq=False)
-class VisualWords(_FromRaw):
+@with_settings(Counting, Pyramid, *DESCRIPTORS.values(), without=("mirror", *OF_TEXTS))
+class VisualWords(_FromRaw, _Clustered):
     """From images (paths, bytes, Pillow images or pixel arrays) to sparse counts.
 
     The columns are a wing for each of `cells`, then colours, then distances; see `wing_sizes_`.
-    Each descriptor counts for its `nearest` words.
+    `sources` names others, or another order. Each descriptor counts for its `nearest` words.
     """
 
-    words: int = 2048
     _: KW_ONLY
     kind: str = "sift"
-    nearest: int | None = None
-    cells: str = "1x1"
     distances: bool = False
-    max_side: int | None = None
-    root: bool | None = None
-    contrast_threshold: float | None = None
-    edge_threshold: float | None = None
-    step: int | None = None
-    sizes: Sequence[int] | None = None
-    colour: bool | None = None
-    sample: int = 1_000_000
-    recipe: str = "fast"
-    device: str = "auto"
-    random_state: Any = 0
+    sources: Sequence[str] | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_settings(self)
-        images, seed = self._checked(X), seed_from(self.random_state)
-        if self.distances and self.kind == "pca-sift" or self.colour and self.kind != "dense-sift":
-            raise InputError("distances needs sift or dense-sift, and colour needs dense-sift.")
-        nearest = self.nearest or default_nearest(self.kind, self.recipe, self.words)
-        check_nearest(nearest, self.words)
-        others = (colour_words(self.words),) * bool(self.colour) + (DISTANCE_BINS,) * self.distances
-        self.wing_sizes_ = (self.words,) * cell_count(self.cells) + others
-        settings = chosen_from(describing_for(self.kind, self.recipe), self.get_params())
-        order, projection = (
-            np.random.default_rng(stream(seed, "images")).permutation(len(images)),
-            None,
-        )
+        with self._fitting(X):
+            return self
 
-        def pixels(row: int) -> np.ndarray:
-            return load_image(images[row], settings.max_side, settings.colour)
+    def fit_transform(self, X: Any, y: Any = None) -> sp.csr_array:
+        with self._fitting(X) as images:
+            return self._counts(images)
 
-        if self.kind == "pca-sift":
-            projection = pca_sift.learn_projection(map(pixels, order), settings)
-
-        def sampled(row: int) -> np.ndarray:
-            found = describe(pixels(row), settings, projection).descriptors
-            return subsample(found, quota / max(1, len(found)), stream(seed, str(row)))
-
-        quota, total = max(1000, -(-self.sample // len(images))), 0
-        found: list[np.ndarray] = []
-        for block in in_blocks(order):  # only as many images as fill the sample
-            found += map_images(sampled, block)
-            total += sum(len(part) for part in found[-len(block) :])
-            if total >= self.sample:
-                break
-        if not total:
-            raise InputError("The images have no keypoints. Are they blank?")
-        sample = np.concatenate(found)
-        learner = partial(
-            Codebook, sample=self.sample, recipe=self.recipe, device=self.device, random_state=seed
-        )
-        self.codebook_ = learner(self.words).fit(sample[:, slice(*SHAPE)])
-        self.counter_ = ImageCounter(settings, self.codebook_.centres_, projection, nearest=nearest)
-        if self.colour:
-            self.counter_.colours = (
-                learner(colour_words(self.words)).fit(sample[:, slice(*COLOUR)]).centres_
-            )
-        return self
-
-    def transform(self, X: Any) -> sp.csr_array:
+    def transform(self, X: Any, mirror: bool = False) -> sp.csr_array:
         check_is_fitted(self)
-        sources = [self.cells] + ["colour"] * bool(self.colour) + ["distances"] * self.distances
-        return sp.hstack(
-            self.counter_.counts(self._checked(X), sources, device_named(self.device)), format="csr"
+        return self._counts(self._checked(X), mirror)
+
+    def _counts(self, images: Any, mirror: bool = False) -> sp.csr_array:
+        parts = self.counter_.counts(images, self.sources_, device_named(self.device), mirror)
+        return sp.hstack(parts, format="csr")
+
+    def _prepare(self, rows: int) -> int:
+        """Gives the number of words."""
+        if self.kind not in DESCRIPTORS and not is_plugin(self.kind):
+            raise InputError(
+                f"kind must be one of {', '.join(DESCRIPTORS)} or module:name, not {self.kind!r}."
+            )
+        own = describer_for(choices := self._choices(), self.kind, self.recipe)
+        words = settings.words_for(choices, own, self.recipe, rows)
+        cells = settings.cells_for(choices, own)
+        sizes = {"words": [words] * settings.cell_count(cells)}
+        sizes |= {"colour": [settings.colour_words(words)]} if own.coloured else {}
+        sizes |= {"distances": [settings.DISTANCE_BINS]} if own.distances else {}
+        wanted = (
+            "words",
+            *["colour"] * bool(choices.chosen.get("features.colour")),
+            *["distances"] * self.distances,
         )
+        if lacking := set(names := self.sources or wanted) - sizes.keys():
+            raise InputError(f"{self.kind} gives {' and '.join(sizes)}, but no {min(lacking)}.")
+        self.wing_sizes_ = tuple(size for name in names for size in sizes[name])
+        self.sources_ = [cells if name == "words" else name for name in names]
+        nearest = settings.nearest_for(choices, own, words, self.recipe != "thesis")
+        self.counter_ = ImageCounter(own, nearest=nearest)
+        return words
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[Iterator[Any]]:
+        """Gives the images again, described already where their descriptors are worth keeping."""
+        images, seed = self._checked(X), seed_from(self.random_state)
+        words, counter, digests = self._prepare(len(images)), self.counter_, [*map(_digest, images)]
+        own, files = counter.describer, dict(zip(digests, images, strict=True))
+        if own.projected:
+            counter.projection = own.learn_projection(
+                own.pixels(files[d]) for d in some_images(files)
+            )
+        with tempfile.TemporaryFile() as spool:
+            starts, sizes = dict[str, int](), dict[str, int]()
+            for digest, found in (
+                ()
+                if own.dense
+                else zip(files, map_images(counter.describe, files.values()), strict=True)
+            ):
+                starts[digest], sizes[digest] = spool.tell(), len(found.descriptors)
+                for array in found:
+                    np.save(spool, array)
+
+            def again(digest: str) -> Any:
+                if own.dense:
+                    return files[digest]
+                spool.seek(starts[digest])
+                return Described(np.load(spool), np.load(spool))
+
+            size = settings.clustering_for(self._choices(), self.recipe, words).sample
+            chosen, sampler = sampling(own, [*files], size, seed, sizes)
+            described = (
+                one.descriptors for one in map_images(counter.describe, map(again, chosen))
+            )
+            if not len(sample := joined([*map(sampler.take, chosen, described)])):
+                raise InputError("The images have no descriptors. Are they blank?")
+            counter.centres = self._centres(
+                part_of(sample, SHAPE if own.coloured else None), words, seed
+            )
+            if own.coloured:
+                counter.colours = self._centres(
+                    part_of(sample, COLOUR), settings.colour_words(words), seed
+                )
+            yield map(again, digests)
 
 
-@dataclass(repr=False, eq=False)
-class TextWords(_FromRaw):
+def _digest(image: Any) -> str:
+    """For a file, the one that a sweep knows it by."""
+    data = read_file(str(image)) if isinstance(image, str | os.PathLike) else image
+    return digest_of(data if isinstance(data, bytes) else np.asarray(data).tobytes())
+
+
+@with_settings(Counting, Tokenizing, without=(*OF_IMAGES, "caption_words"))
+class TextWords(_FromRaw, Estimator):
     """From documents (strings or bytes) to sparse counts. `infogain` needs labels."""
 
-    words: int = 2000
+    words: int | None = 2000
     _: KW_ONLY
-    vocabulary: str = "frequency"
-    language: str = "english"
-    stem: bool = True
-    stop_words: bool = True
-    negations: bool = True
-    stop_list: Sequence[str] = ()
-    numbers: bool = True
-    pairs: bool = False
-    strip_headers: bool = False
-    strip_quotes: bool = False
     encoding: str | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -217,19 +228,17 @@ class TextWords(_FromRaw):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> sp.csr_array:
-        check_settings(self)
-        labels = None
+        choices, documents, labels = self._choices(), self._documents(X), None
         check_encoding(self.encoding or "utf-8")
-        if self.vocabulary == "infogain":
+        if choices.over(Counting()).vocabulary == "infogain":
             if y is None:
                 raise InputError("vocabulary='infogain' needs labels: call fit(documents, labels).")
             labels = np.asarray(y) if np.ndim(y) == 2 else np.unique(y, return_inverse=True)[1]
-        settings = spelt_out(chosen_from(tokenizing_for("fast"), self.get_params()))
-        terms = merge(
-            [count_terms(block, settings) for block in in_blocks(self._documents(X), 4096)]
-        )
-        self.vocabulary_ = choose_vocabulary(terms, self.words, labels)
-        self.counter_ = TextCounter(settings, self.vocabulary_)
+        own = spelt_out(settings.tokenizing_for(choices, self.recipe, self.encoding))
+        terms = merge([count_terms(block, own) for block in in_blocks(documents, 4096)])
+        words = settings.words_for(choices, None, self.recipe, len(documents))
+        self.vocabulary_ = choose_vocabulary(terms, words, labels)
+        self.counter_ = TextCounter(own, self.vocabulary_)
         return in_vocabulary(terms, {term: i for i, term in enumerate(self.vocabulary_)})
 
     def transform(self, X: Any) -> sp.csr_array:

@@ -11,9 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from rsmdist.data.pictures import load_image
-from rsmdist.features.settings import COLOUR, Describing, Tokenizing
+from rsmdist.features.descriptors import restore_describer
+from rsmdist.features.settings import COLOUR, SHAPE, Described, Describer, Tokenizing
+from rsmdist.features.visual import Histogram, count_images
 from rsmdist.kernels.threads import own_threads
+from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record
 
 BLOCK = 64  # images or documents in memory at one time
@@ -34,49 +36,46 @@ def map_images(function: Callable[[Any], Any], images: Iterable[Any]) -> Iterato
 
 @dataclass
 class ImageCounter:
-    describing: Describing
-    centres: np.ndarray
+    describer: Describer
     projection: np.ndarray | None = None
+    centres: np.ndarray | None = None
     colours: np.ndarray | None = None  # the centres of the colour codebook
     nearest: int = 1  # words that each descriptor counts for
 
+    def describe(self, image: Any, mirror: bool = False) -> Described:
+        """An image that is described already stays as it is."""
+        if isinstance(image, Described):
+            return image
+        return self.describer.describe(self.describer.pixels(image, mirror), self.projection)
+
+    def histogram(self, source: str) -> Histogram | None:
+        """A source is `colour`, a layout of cells, or `distances`, which has none."""
+        if source == "colour" and self.colours is not None:
+            return Histogram(self.colours, COLOUR)
+        if source == "distances" or self.centres is None:
+            return None
+        columns = SHAPE if self.describer.coloured else None
+        return Histogram(self.centres, columns, source, self.nearest)
+
     def counts(
-        self, images: Iterable[Any], sources: Sequence[str], device: torch.device
+        self,
+        images: Iterable[Any],
+        sources: Sequence[str],
+        device: torch.device,
+        mirror: bool = False,
     ) -> list[sp.csr_array]:
-        """A matrix for each source, which is `distances`, `colour` or a layout of cells."""
-        from rsmdist.features.descriptors import describe
-        from rsmdist.features.visual import assign, distance_counts, word_counts
-
-        def count(image: Any) -> list[sp.csr_array]:
-            pixels = load_image(image, self.describing.max_side, self.describing.colour)
-            descriptors, positions = describe(pixels, self.describing, self.projection)
-
-            def row(source: str) -> np.ndarray:
-                if source == "distances":
-                    return distance_counts(descriptors, device)
-                if source == "colour" and self.colours is not None:
-                    words = assign(descriptors[:, slice(*COLOUR)], self.colours, device)
-                    return word_counts(words, positions, len(self.colours), "1x1")
-                words = assign(
-                    descriptors[:, : self.centres.shape[1]], self.centres, device, self.nearest
-                )
-                return word_counts(words, positions, len(self.centres), source)
-
-            return [sp.csr_array(row(source)[None].astype(np.float32)) for source in sources]
-
-        return [
-            sp.vstack(rows, format="csr") for rows in zip(*map_images(count, images), strict=True)
-        ]
+        wanted = [*map(self.histogram, sources)]
+        rows = map_images(
+            lambda i: count_images([self.describe(i, mirror)], wanted, device), images
+        )
+        return [sp.vstack(own, format="csr") for own in zip(*rows, strict=True)]
 
     @classmethod
-    def from_state(cls, state: Record) -> Self:
-        return cls(
-            Describing(**state["describing"]),
-            state["centres"],
-            state["projection"],
-            state.get("colours"),
-            state.get("nearest", 1),
-        )
+    def from_state(cls, state: Record, trust: Trust = NO_TRUST) -> Self:
+        (code,) = trust.admit(state["code"]) if "code" in state else [None]
+        describer = restore_describer(state["describing"] | {"code": code})
+        learnt = state["projection"], state["centres"], state.get("colours")
+        return cls(describer, *learnt, state.get("nearest", 1))
 
 
 @dataclass
@@ -93,4 +92,4 @@ class TextCounter:
 
     @classmethod
     def from_state(cls, state: Record) -> Self:
-        return cls(Tokenizing(**state["tokenizing"]), state["vocabulary"])
+        return cls(Tokenizing.restored(state["tokenizing"]), state["vocabulary"])

@@ -4,12 +4,14 @@ Neighbouring descriptors share their cells: each is a few samples of eight orien
 were blurred once with a triangle filter, which is SIFT's bilinear binning.
 """
 
-import cv2
+from collections.abc import Sequence
+from typing import Annotated
+
 import numpy as np
 
-from rsmdist.features.settings import Describing
-from rsmdist.features.sift import Described, positions_of
-from rsmdist.kernels.patches import grid_colours, grid_shapes, orientation_planes
+from rsmdist.features.settings import Described, Describer
+from rsmdist.features.sift import positions_of
+from rsmdist.settings import Count, Limits, setting
 
 CELL = 4  # pixels; each scale resizes the image to make its cells this wide
 FLAT = 12.0  # a patch whose cells hold less gradient than this is noise, and becomes all zeros
@@ -21,34 +23,63 @@ _BELL = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)  # SIFT's Gaussian window, at t
 _WINDOW = np.outer(_BELL, _BELL).repeat(8).astype(np.float32)
 
 
-def describe(image: np.ndarray, settings: Describing) -> Described:
-    """128 dimensions, and with colour 32 more: two opponent channels in each cell."""
-    width = 128 + 32 * settings.colour
-    found = [Described(np.empty((0, width), np.uint8), np.empty((0, 2), np.uint8))]
-    for size in settings.sizes:
-        shape = round(image.shape[1] * CELL / size), round(image.shape[0] * CELL / size)
-        if min(shape) <= 3 * CELL:
-            continue
-        small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA)
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if settings.colour else small
-        lefts, tops = (
-            np.rint(np.arange(0, side - 3 * CELL - 0.5, settings.step * CELL / size)).astype(
-                np.int64
+class DenseSift(Describer):
+    meaning = "SIFT on a grid, at several scales. Slower, and more accurate."
+    dense = True
+    distances = True
+
+    kind: str = "dense-sift"
+    root: bool = setting(default=True)
+    step: Count = setting("Pixels between dense descriptors.", default=6)
+    sizes: Annotated[Sequence[Annotated[int, Limits(ge=2, le=256)]], Limits(ge=1, le=16)] = setting(
+        "Pixels in a dense descriptor's cell, for each scale. Only a nested list is an axis.",
+        default=(4, 6, 8, 12),
+    )
+    colour: bool = setting(
+        "`dense-sift`: a further wing of colour words, from a codebook a quarter the size.",
+        default=False,
+    )
+
+    @property
+    def coloured(self) -> bool:
+        return self.colour
+
+    def describe(self, image: np.ndarray, projection: np.ndarray | None = None) -> Described:
+        """128 dimensions, and with colour 32 more: two opponent channels in each cell."""
+        import cv2
+
+        from rsmdist.kernels.patches import grid_colours, grid_shapes
+
+        width = 128 + 32 * self.colour
+        found = [Described(np.empty((0, width), np.uint8), np.empty((0, 2), np.uint8))]
+        for size in self.sizes:
+            shape = round(image.shape[1] * CELL / size), round(image.shape[0] * CELL / size)
+            if min(shape) <= 3 * CELL:
+                continue
+            small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA)
+            grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if self.colour else small
+            lefts, tops = (
+                np.rint(np.arange(0, side - 3 * CELL - 0.5, self.step * CELL / size)).astype(
+                    np.int64
+                )
+                for side in shape
             )
-            for side in shape
-        )
-        out = np.empty((len(tops) * len(lefts), width), np.uint8)
-        grid_shapes(_cells(grey), tops, lefts, CELL, _WINDOW, FLAT, CAP, LENGTH, settings.root, out)
-        if settings.colour:
-            means = cv2.sepFilter2D(small, cv2.CV_32F, _TRIANGLE, _TRIANGLE)
-            grid_colours(means, tops, lefts, CELL, GREY, out)
-        centres = np.stack(np.meshgrid(lefts, tops), 2) + 1.5 * CELL
-        found.append(Described(out, positions_of(centres, grey.shape)))
-    return Described(*map(np.concatenate, zip(*found, strict=True)))
+            out = np.empty((len(tops) * len(lefts), width), np.uint8)
+            grid_shapes(_cells(grey), tops, lefts, CELL, _WINDOW, FLAT, CAP, LENGTH, self.root, out)
+            if self.colour:
+                means = cv2.sepFilter2D(small, cv2.CV_32F, _TRIANGLE, _TRIANGLE)
+                grid_colours(means, tops, lefts, CELL, GREY, out)
+            centres = np.stack(np.meshgrid(lefts, tops), 2) + 1.5 * CELL
+            found.append(Described(out, positions_of(centres, grey.shape)))
+        return Described(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def _cells(grey: np.ndarray) -> np.ndarray:
     """(height, width, 8): the gradient in each direction around each pixel."""
+    import cv2
+
+    from rsmdist.kernels.patches import orientation_planes
+
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.6)
     across, along = (cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
     planes = orientation_planes(*cv2.cartToPolar(across, -along))

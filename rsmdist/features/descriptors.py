@@ -1,23 +1,23 @@
-"""The descriptor kinds, by name."""
+"""The table of descriptors."""
 
-import numpy as np
+from typing import Any
 
-from rsmdist.features import dense_sift, pca_sift, sift
-from rsmdist.features.settings import Describing
-from rsmdist.features.sift import Described
+from rsmdist.features import dense_sift, own, pca_sift, sift
+from rsmdist.features.settings import Describer
+from rsmdist.plugins import is_plugin
+from rsmdist.settings import Choices
 
-SAMPLED_IMAGES = 1500  # of dense descriptors, which are made only to be sampled
-
-
-def describe(image: np.ndarray, settings: Describing, projection: np.ndarray | None) -> Described:
-    """A picture that is too thin to describe has no descriptors."""
-    if settings.kind == "dense-sift":
-        return dense_sift.describe(image, settings)
-    if projection is not None:
-        return pca_sift.describe(image, settings, projection)
-    return sift.describe(image, settings)
+DESCRIPTORS: dict[str, type[Describer]] = {
+    "sift": sift.Sift,
+    "dense-sift": dense_sift.DenseSift,
+    "pca-sift": pca_sift.PcaSift,
+}
 
 
-def subsample(descriptors: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """About `share` of one image's descriptors."""
-    return descriptors[np.random.default_rng(seed).random(len(descriptors)) < share]
+def describer_for(choices: Choices, kind: str, recipe: str) -> Describer:
+    code = choices.find(kind) if is_plugin(kind) else None
+    return choices.fill(restore_describer({"kind": kind, "code": code, "root": recipe != "thesis"}))
+
+
+def restore_describer(values: dict[str, Any]) -> Describer:
+    return DESCRIPTORS.get(values["kind"], own.OwnDescriber).restored(values)

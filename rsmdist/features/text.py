@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import scipy.sparse as sp
 import Stemmer
 
 from rsmdist.data.decoding import decode_text, fold
-from rsmdist.features.settings import Tokenizing, check_language
+from rsmdist.features.settings import Tokenizing
 
 LONGEST_WORD = 40
 NEGATIONS = {
@@ -39,13 +38,12 @@ class Terms(NamedTuple):
 
 def spelt_out(settings: Tokenizing) -> Tokenizing:
     """With the stop words listed, so that a saved model depends on no library's list."""
-    check_language(settings)
     words = {_fold(word, settings) for word in settings.stop_list}
     if settings.stop_words and settings.language in _ENGLISH:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         words |= ENGLISH_STOP_WORDS - NEGATIONS if settings.negations else ENGLISH_STOP_WORDS
-    return replace(settings, stop_words=False, stop_list=tuple(sorted(words)))
+    return settings.but(stop_words=False, stop_list=tuple(sorted(words)))
 
 
 def _fold(text: str, settings: Tokenizing) -> str:

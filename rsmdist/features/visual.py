@@ -1,15 +1,53 @@
-"""From one image's descriptors to its rows of counts."""
+"""From images' descriptors to their rows of counts."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 
+from rsmdist.features.sampling import check_widths
 from rsmdist.features.scaling import rescale
-from rsmdist.features.settings import DISTANCE_BINS, DISTANCE_RANGE, SHAPE, parse_cells
+from rsmdist.features.settings import DISTANCE_BINS, DISTANCE_RANGE, SHAPE, Described, parse_cells
 from rsmdist.kernels.distances import distance_histogram, nearest
 from rsmdist.kernels.threads import own_threads
 
 MAX_PAIRED = 2048  # descriptors of an image whose pairs are measured; any more are thinned evenly
+
+
+class Histogram(NamedTuple):
+    """How descriptors become counts of one codebook's words."""
+
+    centres: np.ndarray
+    columns: Sequence[int] | None = None  # of a descriptor, from and to; None for all
+    cells: str = "1x1"
+    nearest: int = 1
+
+
+def count_images(
+    images: Iterable[Described], wanted: Sequence[Histogram | None], device: torch.device
+) -> list[sp.csr_array]:
+    """A matrix for each histogram, where None stands for distance counts."""
+    by_depth = sorted(filter(None, wanted), key=lambda own: own.nearest)
+    deepest = {id(own.centres): own for own in by_depth}  # one search serves all of a codebook's
+    rows: list[list[np.ndarray]] = [[] for _ in wanted]
+    for descriptors, positions in images:
+        words = {
+            book: assign(part_of(descriptors, own.columns), own.centres, device, own.nearest)
+            for book, own in deepest.items()
+        }
+        for out, one in zip(rows, wanted, strict=True):
+            if one:
+                found = words[id(one.centres)][:, : one.nearest]
+                out.append(word_counts(found, positions, len(one.centres), one.cells))
+            else:
+                out.append(distance_counts(descriptors, device))
+    return [sp.csr_array(np.stack(out, dtype=np.float32)) for out in rows]
+
+
+def part_of(descriptors: np.ndarray, columns: Sequence[int] | None) -> np.ndarray:
+    return descriptors[:, slice(*columns)] if columns else descriptors
 
 
 def _tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -23,6 +61,7 @@ def assign(
     """(descriptors, count): each one's nearest words, the nearest first."""
     if not len(descriptors):
         return np.empty((0, count), np.int64)
+    check_widths(descriptors.shape[1], centres.shape[1])
     return nearest(_tensor(descriptors, device), _tensor(centres, device), count).cpu().numpy()
 
 
@@ -41,7 +80,7 @@ def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str)
 
 def distance_counts(descriptors: np.ndarray, device: torch.device) -> np.ndarray:
     """The all-to-all distances (section 3.6), scaled down to the number of descriptors."""
-    shapes = descriptors[:, slice(*SHAPE)]
+    shapes = part_of(descriptors, SHAPE)
     paired = shapes[shapes.any(1)]
     paired = paired[:: max(1, -(-len(paired) // MAX_PAIRED))]
     if len(paired) < 2:

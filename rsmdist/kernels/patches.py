@@ -101,9 +101,7 @@ def plain_patch_gradients(
     places = scale * (x + 1j * y + size * span / side * np.exp(1j * angle) * (right + 1j * down))
     y, x = places.imag.clip(0, len(plane) - 1.001), places.real.clip(0, plane.shape[1] - 1.001)
     patches = map_coordinates(plane, [y, x], order=1)  # (rows, side, side)
-    across, along = (
-        patches[:, 1:-1, 2:] - patches[:, 1:-1, :-2],
-        patches[:, 2:, 1:-1] - patches[:, :-2, 1:-1],
-    )
+    across = patches[:, 1:-1, 2:] - patches[:, 1:-1, :-2]
+    along = patches[:, 2:, 1:-1] - patches[:, :-2, 1:-1]
     gradients = np.hstack([across, along]).reshape(len(rows), out.shape[1])
     out[rows] = gradients / np.linalg.norm(gradients, axis=1, keepdims=True).clip(1e-6)

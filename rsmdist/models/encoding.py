@@ -10,8 +10,9 @@ import scipy.sparse as sp
 
 from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.models.kinds import check_hellinger, columns_each, parse_units
-from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH
+from rsmdist.models.learner import Counts
+from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, Scaling
+from rsmdist.models.unit_names import check_hellinger, columns_each, parse_units
 
 SAMPLE_ROWS = 2000
 
@@ -90,6 +91,11 @@ class Encoding:
         columns = counts.indices * levels + np.minimum(np.ceil(counts.data), levels).astype(int) - 1
         shape = counts.shape[0], counts.shape[1] * levels
         return sp.csr_array((np.ones_like(counts.data), columns, counts.indptr), shape)
+
+
+def encoding_for(settings: Scaling, counts: Counts) -> Encoding:
+    wings = list(zip(settings.units, counts.widths, strict=True))
+    return Encoding.learn(wings, settings.scaling, settings.length, counts.matrix)
 
 
 def _dispersion(rows: sp.csr_array) -> float:

@@ -1,53 +1,58 @@
-"""The harmoniums of the thesis, as combinations of unit types. Loads no heavy library."""
+"""The table of model kinds. Loads no heavy library."""
 
-import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from rsmdist.errors import InputError
+from rsmdist.models import networks, own, rivals
+from rsmdist.models.learner import Learner
+from rsmdist.plugins import is_plugin
 
-HIDDEN_UNITS = ("bernoulli", "binomial", "gaussian")
-VISIBLE_UNITS = (
-    "replicated-softmax",
-    "poisson",
-    "constrained-poisson",
-    "categorical",
-    *HIDDEN_UNITS,
-)
-WITH_LENGTH = ("replicated-softmax", "constrained-poisson")
-DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
+SOFTMAX = "replicated-softmax"
 
 
 class Kind(NamedTuple):
-    wings: tuple[str, ...]
-    hidden: str
+    meaning: str
+    learner: type[Learner] = networks.Tuned
+    wings: tuple[str, ...] = (SOFTMAX,)  # each one's visible units
+    hidden: str | None = "bernoulli"  # None: `hidden_units` says
+    spelt: bool = False  # whether `wings` can name others
+    upper: int = 0  # the usual width of an RBM on top, if it has one
 
 
-HARMONIUMS = {
-    "rsm": Kind(("replicated-softmax",), "bernoulli"),  # section 2.7.7
-    "dual-rsm": Kind(("replicated-softmax", "replicated-softmax"), "bernoulli"),  # 3.6
-    "gaussian-rsm": Kind(("replicated-softmax",), "gaussian"),  # chapter 4
-    "constrained-poisson": Kind(("constrained-poisson",), "bernoulli"),  # 2.7.6
-    "rate-adapting-poisson": Kind(("poisson",), "binomial"),  # 2.7.5
-    "up-lsi": Kind(("categorical",), "gaussian"),  # 2.7.4
+KINDS = {
+    "rsm": Kind("The Replicated Softmax model (section 2.7.7).", spelt=True),
+    "dual-rsm": Kind("An RSM with two wings (section 3.6).", wings=(SOFTMAX, SOFTMAX), spelt=True),
+    "dbn": Kind("A deep belief network: an RSM under RBMs.", spelt=True, upper=512),
+    "gaussian-rsm": Kind("An RSM with Gaussian hidden units (chapter 4).", hidden="gaussian"),
+    "constrained-poisson": Kind(
+        "Poisson counts that sum to the row's length (section 2.7.6).",
+        wings=("constrained-poisson",),
+    ),
+    "rate-adapting-poisson": Kind(
+        "Poisson counts under binomial units (section 2.7.5).",
+        wings=("poisson",),
+        hidden="binomial",
+    ),
+    "up-lsi": Kind(
+        "A softmax over each word's count (section 2.7.4).",
+        wings=("categorical",),
+        hidden="gaussian",
+    ),
+    "harmonium": Kind("Any unit types (section 2.7.8).", hidden=None, spelt=True),
+    "autoencoder": Kind(
+        "A deep auto-encoder; an SVM classifies its codes.", networks.Unrolling, upper=128
+    ),
+    "logistic": Kind("Logistic regression: the output layer alone.", rivals.Logistic),
+    "mlp": Kind("One hidden layer without pre-training, stopped on validation.", rivals.Perceptron),
+    "svm": Kind("A linear SVM for each class.", rivals.Svm),
+    "kernel-svm": Kind("An SVM with an RBF kernel for each class.", rivals.KernelSvm),
+    "lda": Kind("Latent Dirichlet allocation; an SVM classifies its topics.", rivals.Lda),
 }
 
 
-def parse_units(name: str, allowed: tuple[str, ...] = VISIBLE_UNITS) -> tuple[str, int]:
-    """A unit type, and the largest count that it tells apart (1 where that has no meaning)."""
-    match = re.fullmatch(r"(binomial|categorical)-([1-9]\d?)", str(name))
-    family = match[1] if match else name
-    if family not in allowed:
-        raise InputError(f"{name!r} is not a unit type here. Choose from {', '.join(allowed)}.")
-    return family, int(match[2]) if match else DEFAULT_LEVELS.get(family, 1)
-
-
-def columns_each(name: str) -> int:
-    """Of a harmonium's visible layer, for one column of counts."""
-    family, levels = parse_units(name)
-    return levels if family == "categorical" else 1
-
-
-def check_hellinger(units: Iterable[str]) -> None:
-    if not set(units) <= set(WITH_LENGTH):
-        raise InputError(f"scaling: hellinger needs {' or '.join(WITH_LENGTH)} units. Use log.")
+def kind_named(name: str) -> Kind:
+    if is_plugin(name):
+        return Kind("The user's own classifier.", own.OwnClassifier)
+    if name not in KINDS:
+        raise InputError(f"kind must be one of {', '.join(KINDS)} or module:name, not {name!r}.")
+    return KINDS[name]

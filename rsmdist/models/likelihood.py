@@ -96,10 +96,8 @@ def topic_perplexity(
 ) -> Perplexity:
     """LDA's, for fixed (words, topics). Each row anneals from its prior to its posterior, twice."""
     repeats = np.rint(counts.data).astype(np.int64)
-    words, starts = (
-        np.repeat(counts.indices, repeats),
-        np.append(0, repeats.cumsum())[counts.indptr],
-    )
+    words = np.repeat(counts.indices, repeats)
+    starts = np.append(0, repeats.cumsum())[counts.indptr]
     logs, rng = np.log(topics).astype(np.float32), np.random.default_rng(stream(seed, "annealing"))
     runs, powers = np.zeros((2, len(words))), np.linspace(0, 1, max(2, steps // 2) + 1)
     for run in runs:

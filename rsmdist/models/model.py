@@ -14,6 +14,8 @@ from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.threads import own_threads
 from rsmdist.models.encoding import Encoding
 from rsmdist.models.network import Network
+from rsmdist.models.own import Machines
+from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record, prefixed, section
 
 CHUNK_ROWS = 2048
@@ -85,9 +87,7 @@ class Topics:
         return out
 
 
-_STEPS: dict[str, type] = {
-    step.__name__: step for step in (Encoding, Weighting, Network, Linear, Centre, Kernel, Topics)
-}
+_STEPS = {step.__name__: step for step in (Encoding, Weighting, Linear, Centre, Kernel, Topics)}
 
 
 @dataclass
@@ -111,17 +111,19 @@ class Model:
         steps = [*self.encoder, *self.head]
         state = {"steps": [type(step).__name__ for step in steps], "encoder": len(self.encoder)}
         for i, step in enumerate(steps):
-            state |= prefixed(i, step.state() if isinstance(step, Network) else vars(step))
+            state |= prefixed(
+                i, step.state() if isinstance(step, Network | Machines) else vars(step)
+            )
         return state
 
     @classmethod
-    def from_state(cls, state: Record, device: torch.device) -> Self:
-        steps = [
-            Network.from_state(section(i, state), device)
-            if name == "Network"
-            else _STEPS[name](**section(i, state))
-            for i, name in enumerate(state["steps"])
-        ]
+    def from_state(cls, state: Record, device: torch.device, trust: Trust = NO_TRUST) -> Self:
+        def step(name: str, own: Record) -> Step:
+            if name == "Machines":
+                return Machines.from_state(own, trust)
+            return Network.from_state(own, device) if name == "Network" else _STEPS[name](**own)
+
+        steps = [step(name, section(i, state)) for i, name in enumerate(state["steps"])]
         return cls(steps[: state["encoder"]], steps[state["encoder"] :])
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -55,8 +54,7 @@ class SelfTrainer:
         self.pretrained, self.rows, self.labels, self.classes = pretrained, rows, labels, classes
         self.seed, self.judge = seed, judge
         fewer = min(1.0, max(200, len(labels)) / rows.shape[0]) ** 0.5  # passes, over more rows
-        later = replace(
-            settings,
+        later = settings.but(
             epochs=math.ceil(fewer * settings.epochs),
             output_epochs=math.ceil(fewer * settings.output_epochs),
         )

@@ -3,39 +3,104 @@
 This module loads no heavy library, because planning a sweep reads it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 from rsmdist.errors import InputError
+from rsmdist.models.unit_names import hidden_name
+from rsmdist.settings import Amount, Count, Limits, Positive, Settings, Share, Whole, setting
 
 Optimizer = Literal["adam", "momentum"]
+Scheme = Literal["raw", "log", "sqrt", "hellinger"]
+Width = Annotated[int, Limits(ge=1, le=65_536)]
 RECIPES = ("fast", "thesis")
-SCALINGS = ("raw", "log", "sqrt", "hellinger")
 # Hellinger rows that are longer than this and also vary more than this saturate the hidden units.
 SAFE_LENGTH, MOST_DISPERSION = 500, 80
-NOTHING_TO_GUESS = "rounds needs unlabelled rows, and one class for each labelled row."
 
 
-@dataclass(frozen=True)
-class Pretraining:
+class Scaling(Settings):
+    section, stage = "model", "pre-training"
+
+    units: Sequence[str] = ()  # of each wing
+    scaling: Scheme = setting(
+        "Of the counts: `hellinger`; `log` for units without a length; `raw` for the thesis' recipe and for perplexity."
+    )
+    length: Annotated[int, Limits(ge=1, le=2**24)] | None = setting(
+        "Rescale each wing of each row to this many words. Under `hellinger`, the mean row.",
+        default=None,
+    )
+
+
+class Stacking(Settings):
+    section, stage = "model", "pre-training"
+
+    hidden_units: Annotated[str, hidden_name] = setting(
+        "`harmonium`: `bernoulli`, `gaussian` or `binomial`; `binomial-8` has 8 trials in place of 4.",
+        default="bernoulli",
+    )
+    rbm_hidden: Annotated[Sequence[Width], Limits(le=16)] = setting(
+        "`dbn`, `autoencoder`: the upper layers. `[512, 256]` is one stack, and only a nested list is an axis.",
+        default=(),
+    )
+    rbm_epochs: Whole = setting("Of each upper layer.", default=0)
+    rbm_learning_rate: Positive | None = setting("Of each upper layer.", default=None)
+
+
+class Judging(Settings):
+    """For objectives without classes. None where the objective has no use for it."""
+
+    section, stage = "model", "model"
+
+    binary: bool | None = setting(
+        "Retrieval and auto-encoders: codes of bits, compared by Hamming distance.", default=None
+    )
+    centred: bool | None = None
+    ais_steps: Annotated[int, Limits(ge=10, le=10**9)] | None = setting(
+        "Perplexity: annealing steps, by default 1,000.", default=None
+    )
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class Pretraining(Settings):
     """Contrastive divergence for one layer. Nothing in it depends on the total number of epochs."""
 
-    hidden: int
-    epochs: int
-    learning_rate: float | None  # None: from the optimizer and the length of the rows
+    section, stage = "model", "pre-training"
+
+    hidden: Width = setting(
+        "Hidden units or topics: a number, or `words` for as many as the dictionary has."
+    )
+    epochs: Whole = setting(
+        "Of pre-training. A list is one run, scored at each of these milestones; 0 leaves the first layer untrained.",
+        default=0,
+    )
+    learning_rate: Positive | None = setting(
+        "Of pre-training. By default from the rows' mean length.", default=None
+    )
+    batch_size: Count = setting("Rows in a step.", default=128)
+    cd_steps: Count = setting("The k of CD-k.", default=1)
+    persistent: bool = setting(
+        "Persistent contrastive divergence. On for perplexity, except in the thesis' recipe.",
+        default=False,
+    )
+    momentum: Share = setting("Of pre-training.", default=0.9)
+    momentum_epochs: Whole = setting("Epochs over which the momentum rises from 0.5.", default=0)
+    weight_decay: Amount = setting("The L2 penalty: 0.0002; 0 in the thesis' recipe.", default=0.0)
+    sparsity_target: Share = setting(
+        "The mean activity that `sparsity_cost` pulls hidden units towards.", default=0.1
+    )
+    sparsity_cost: Amount = setting("The weight of the sparsity penalty.", default=0.0)
     optimizer: Optimizer
     centred: bool  # and started from the data's means, with mostly silent hidden units
     initial_scale: float
     length_in_bias_step: bool  # the thesis leaves it out, and its learning rates assume that
     units: str = "bernoulli"
-    batch_size: int = 128
-    momentum: float = 0.9
-    momentum_epochs: int = 0  # over which it rises from 0.5 (section 2.7.9)
-    cd_steps: int = 1
-    persistent: bool = False
-    weight_decay: float = 0.0
-    sparsity_target: float = 0.1
-    sparsity_cost: float = 0.0
+
+    def stored(self) -> dict[str, Any]:
+        """Layers of any number of epochs come from one run."""
+        return {name: value for name, value in vars(self).items() if name != "epochs"}
 
     def rate(self, mean_length: float, visible: str) -> float:
         if self.learning_rate is not None:
@@ -53,38 +118,50 @@ class Pretraining:
         return 0.5 + (self.momentum - 0.5) * epoch / self.momentum_epochs
 
 
-@dataclass(frozen=True)
-class Finetuning:
+class Finetuning(Settings):
     """The output layer's own training, then backpropagation through all layers."""
 
-    epochs: int
-    learning_rate: float | None  # None: from the rows, by `suited_to`
-    output_epochs: int
-    output_learning_rate: float
+    section, stage = "finetune", "model"
+
+    epochs: Whole = setting("Of backpropagation. The epoch that validates best is kept.")
+    learning_rate: Positive | None = setting(
+        "Of backpropagation. By default from how much the rows vary."
+    )
+    output_epochs: Whole = setting("Of the output layer alone, before backpropagation.")
+    output_learning_rate: Positive = setting("Of the output layer alone.")
+    input_dropout: Share | None = setting(
+        "The share of words dropped in each step: by default up to a third, and less for rows that are much alike.",
+        default=0.0,
+    )
+    hidden_dropout: Share = setting("The share of hidden units dropped in each step.", default=0.0)
+    label_smoothing: Share = setting("The share of each target that is spread evenly.", default=0.0)
+    weight_decay: Amount = setting("The L2 penalty.", default=0.0)
+    batch_size: Count = setting("Rows in a step.", default=128)
+    rounds: Annotated[int, Limits(ge=0, le=100)] = setting(
+        "Of self-training, which needs unlabelled rows and one class for each row: 3 if most rows are unlabelled.",
+        default=0,
+    )
+    code_noise: Amount = setting(
+        "The deviation of the noise on an auto-encoder's code layer: 2 for binary codes.",
+        default=0.0,
+    )
     optimizer: Optimizer
     centred: bool
     cosine_decay: bool
     stride: float = 0.0  # the learning rate times a row's distance from the mean row
     safe_noise: float = 0.0  # if set, rows that are longer and more unlike get a shorter stride
-    input_dropout: float | None = 0.0  # None: from the rows
-    hidden_dropout: float = 0.0
-    label_smoothing: float = 0.0
-    code_noise: float = 0.0  # auto-encoders only
-    weight_decay: float = 0.0
-    batch_size: int = 128
     momentum: float = 0.9
     output_momentum: float = 0.9
-    rounds: int = 0  # of self-training on unlabelled rows
 
     @property
     def total_epochs(self) -> int:
         return self.output_epochs + self.epochs
 
-    def given(self, shrinkage: float) -> "Finetuning":
+    def given(self, shrinkage: float) -> Self:
         """Rows that were scaled down hold less counting noise for a network to memorise."""
-        return replace(self, safe_noise=self.safe_noise * shrinkage)
+        return self.but(safe_noise=self.safe_noise * shrinkage)
 
-    def suited_to(self, distance: float, norm: float) -> "Finetuning":
+    def suited_to(self, distance: float, norm: float) -> Self:
         """For rows of this Euclidean norm, which lie at this distance from their mean.
 
         A step moves a hidden unit's input by about the rate times the distance. Dropout's noise
@@ -94,18 +171,19 @@ class Finetuning:
         odds, stride = share / 2, self.stride
         if self.safe_noise and distance * share > self.safe_noise:
             stride *= (self.safe_noise / (distance * share)) ** 2
-        suited = replace(
-            self,
+        suited = self.but(
             learning_rate=_round(stride / distance),
             input_dropout=round(odds / (1 + odds), 2),
         )
-        return override(suited, learning_rate=self.learning_rate, input_dropout=self.input_dropout)
+        return suited.but(learning_rate=self.learning_rate, input_dropout=self.input_dropout)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    scaling: str  # for codes and classes
-    whole_scaling: str  # where counts must stay whole: for samples, and for units without a length
+    scaling: Scheme  # for codes and classes
+    whole_scaling: (
+        Scheme  # where counts must stay whole: for samples, and for units without a length
+    )
     first: Pretraining  # the layer on the counts
     upper: Pretraining  # Bernoulli RBMs
     softmax: Finetuning
@@ -118,7 +196,7 @@ class Recipe:
     def unrolling(self, binary: bool) -> Finetuning:
         """Codes need larger steps to grow past the noise that makes them binary."""
         larger = 3.5 * self.unrolled.stride
-        return replace(self.unrolled, code_noise=2.0, stride=larger) if binary else self.unrolled
+        return self.unrolled.but(code_noise=2.0, stride=larger) if binary else self.unrolled
 
 
 def recipe_named(name: str, rows: int, labelled: int | None = None) -> Recipe:
@@ -136,7 +214,6 @@ def _fast(rows: int, labelled: int) -> Recipe:
     first = Pretraining(
         hidden=1024 if rows >= 1000 else 256,
         epochs=epochs(14, rows, 0.5),
-        learning_rate=None,
         optimizer="adam",
         centred=True,
         initial_scale=0.003,
@@ -160,15 +237,14 @@ def _fast(rows: int, labelled: int) -> Recipe:
         scaling="hellinger",
         whole_scaling="log",
         first=first,
-        upper=replace(first, epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
-        softmax=replace(
-            shared,
+        upper=first.but(epochs=epochs(16, rows, 0.5), learning_rate=8e-3, initial_scale=0.01),
+        softmax=shared.but(
             epochs=epochs(16, labelled, 0.4),
             label_smoothing=0.6,
             rounds=3 if rows >= 2 * labelled else 0,
         ),
-        sigmoid=replace(shared, epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3, safe_noise=6),
-        unrolled=replace(shared, epochs=epochs(15, rows, 0.6), hidden_dropout=0, stride=0.007),
+        sigmoid=shared.but(epochs=epochs(12, labelled, 0.4), hidden_dropout=0.3, safe_noise=6),
+        unrolled=shared.but(epochs=epochs(15, rows, 0.6), hidden_dropout=0, stride=0.007),
     )
 
 
@@ -177,7 +253,6 @@ def _thesis() -> Recipe:
     first = Pretraining(
         hidden=512,
         epochs=250,
-        learning_rate=None,
         optimizer="momentum",
         centred=False,
         initial_scale=0.001,
@@ -196,24 +271,11 @@ def _thesis() -> Recipe:
         scaling="raw",
         whole_scaling="raw",
         first=first,
-        upper=replace(first, epochs=100, learning_rate=0.1, momentum=0.0),
+        upper=first.but(epochs=100, learning_rate=0.1, momentum=0.0),
         softmax=softmax,
-        sigmoid=replace(softmax, learning_rate=1e-5, output_epochs=30, output_momentum=0.0),
-        unrolled=replace(softmax, epochs=50, learning_rate=1e-4),
+        sigmoid=softmax.but(learning_rate=1e-5, output_epochs=30, output_momentum=0.0),
+        unrolled=softmax.but(epochs=50, learning_rate=1e-4),
     )
-
-
-Settings = TypeVar("Settings")
-
-
-def override(defaults: Settings, **chosen: Any) -> Settings:
-    """The defaults, with every choice that is not None."""
-    return replace(defaults, **{n: v for n, v in chosen.items() if v is not None})  # type: ignore[type-var]
-
-
-def chosen_from(defaults: Settings, choices: dict[str, Any]) -> Settings:
-    """As `override`, with those of `choices` that the defaults have a field for."""
-    return override(defaults, **{n: v for n, v in choices.items() if hasattr(defaults, n)})
 
 
 def _round(rate: float) -> float:

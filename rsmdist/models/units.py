@@ -14,7 +14,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import pad, softplus
 
 from rsmdist.kernels.random import bernoulli, multinomial, poisson
-from rsmdist.models.kinds import DEFAULT_LEVELS, HIDDEN_UNITS, parse_units
+from rsmdist.models.unit_names import DEFAULT_LEVELS, HIDDEN_UNITS, parse_units
 
 
 class Units(ABC):

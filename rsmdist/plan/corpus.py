@@ -3,66 +3,69 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rsmdist.data.copies import SIDE, Prints
 from rsmdist.data.dataset import Dataset, Item, Source, as_columns, digest_of
 from rsmdist.data.partition import Partition, partition, review
-from rsmdist.data.readers import READERS
+from rsmdist.data.readers import FORMATS
 from rsmdist.data.scanning import scan
 from rsmdist.errors import InputError, counted, printable, some
+from rsmdist.metrics.objectives import OBJECTIVES, Objective, name_for, objective_named
+from rsmdist.plugins import Plugin, is_plugin
 from rsmdist.progress import bar
+from rsmdist.results.ledger import Ledger
 from rsmdist.spec.schema import Sweep
-from rsmdist.store.stages import Stage, fingerprint, stage
+from rsmdist.store.graph import GivenStage, LabelsStage, MatrixStage, RowsStage
+from rsmdist.store.stages import Stage, fingerprint
 
 
 @dataclass
 class Corpus:
     dataset: Dataset
     parts: Partition
-    objective: str
+    objective: str  # its name among the metrics
+    measure: Plugin | None  # if it is the user's own
     chosen: dict[Stage, np.ndarray] = field(default_factory=dict)  # the rows behind each stage
-    _known: dict[tuple, tuple[Stage, Stage]] = field(default_factory=dict)
+    _known: dict[tuple, tuple[RowsStage, LabelsStage]] = field(default_factory=dict)
 
-    def select(self, parts: tuple[str, ...], mirror: bool = False) -> tuple[Stage, Stage]:
+    @property
+    def goal(self) -> Objective:
+        return objective_named(self.objective, self.measure)
+
+    def select(self, parts: tuple[str, ...], mirror: bool = False) -> tuple[RowsStage, LabelsStage]:
         """The stages of some parts' rows and of their labels. A mirror image follows the originals."""
         if (parts, mirror) not in self._known:
             rows = np.sort(np.concatenate([getattr(self.parts, part) for part in parts]))
-            digests = [self.dataset.items[row].digest for row in rows]
-            contents = stage(
-                "rows",
-                {
-                    "digest": digest_of("".join(digests).encode()),
-                    "count": len(rows),
-                    "mirror": mirror,
-                },
-            )
+            digest = digest_of("".join(self.dataset.items[row].digest for row in rows).encode())
+            contents = RowsStage(digest=digest, count=len(rows), mirror=mirror)
             values = np.concatenate([self.dataset.labels[rows]] * (1 + mirror))
-            labels = stage(
-                "labels",
-                {
-                    "digest": digest_of(values.tobytes()),
-                    "shape": values.shape,
-                    "classes": len(self.dataset.classes),
-                },
-            )
+            digest, classes = digest_of(values.tobytes()), len(self.dataset.classes)
+            labels = LabelsStage(digest=digest, shape=values.shape, classes=classes)
             self.chosen |= {contents: rows, labels: np.tile(rows, 1 + mirror)}
             self._known[parts, mirror] = contents, labels
         return self._known[parts, mirror]
 
-    def captions(self, rows: Stage) -> Stage:
+    def captions(self, rows: RowsStage) -> RowsStage:
         """The captions of these rows, as rows of their own."""
-        digests = [self.dataset.items[row].caption for row in self.chosen[rows]]
-        captions = stage("rows", rows.settings | {"digest": fingerprint(digests), "captions": True})
+        digest = fingerprint([self.dataset.items[row].caption for row in self.chosen[rows]])
+        captions = RowsStage(digest=digest, count=rows.count, mirror=rows.mirror, captions=True)
         self.chosen[captions] = self.chosen[rows]
         return captions
 
-    def items(self, rows: Stage) -> list[Item]:
+    def items(self, rows: RowsStage) -> list[Item]:
         items = [self.dataset.items[row] for row in self.chosen[rows]]
-        if rows.settings.get("captions"):
-            return [item.caption_item() for item in items] * (1 + rows.settings["mirror"])
-        return items + [item.mirror() for item in items if rows.settings["mirror"]]
+        if rows.captions:
+            return [item.caption_item() for item in items] * (1 + rows.mirror)
+        return items + [item.mirror() for item in items if rows.mirror]
+
+    def given(self, matrix: MatrixStage, rows: np.ndarray | None = None) -> list[Any]:
+        """The counts of a matrix's tables, if they came as counts: for its own rows, or for these."""
+        rows = self.chosen[matrix.rows] if rows is None else rows
+        tables = [table for table in matrix.tables if isinstance(table, GivenStage)]
+        return [self.dataset.counts[table.source][rows] for table in tables]
 
     @property
     def fingerprint(self) -> str:
@@ -89,15 +92,29 @@ def examine(sweep: Sweep, workdir: Path) -> Corpus:
     """The data set's `problems` say whether a sweep can run on it."""
     data = sweep.data
     dataset, prints = _read(sweep, workdir)
-    objective = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
-    if objective == "accuracy" and dataset.labels.ndim == 2:
-        dataset.problems.append("objective: accuracy needs one label for each row. Use map.")
-    supervised = objective != "perplexity"
+    name = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
+    measure = sweep.plugin(name) if is_plugin(name) else None
+    objective = objective_named(name := name_for(measure) if measure else name)
+    if objective.one_label and dataset.labels.ndim == 2:
+        dataset.problems.append(f"objective: {name} needs one label for each row. Use map.")
+    supervised = objective.task != "likelihood"
     parts = partition(dataset, prints, data.validation, data.split_seed, data.labelled, supervised)
     problems, notes = review(dataset, parts, supervised)
     dataset.problems += problems
     dataset.notes += notes
-    return Corpus(dataset, parts, objective)
+    return Corpus(dataset, parts, name, measure)
+
+
+def corpus_of(ledger: Ledger) -> Corpus | None:
+    """A sweep's data, if it is still there and unchanged."""
+    features = {"images": {"kind": "sift"}, "text": {"kind": "text"}, "counts": {}}[ledger.medium]
+    objective = ledger.objective if ledger.objective in OBJECTIVES else None
+    sweep = {"name": ledger.name, "data": ledger.data, "features": features, "objective": objective}
+    try:
+        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir)
+    except (InputError, OSError):
+        return None
+    return corpus if corpus.fingerprint == ledger.data_fingerprint else None
 
 
 def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
@@ -107,7 +124,7 @@ def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
     source = Source(
         data.path, medium, data.train, data.test, columns, data.label_separator, data.encoding
     )
-    dataset = READERS[data.format](source)
+    dataset = FORMATS[data.format].read(source)
     if columns and data.format != "table":
         dataset.notes.append("data.columns has no effect, as data.format is not table.")
     memory = workdir / "scans" / f"{fingerprint([data.path, medium, data.encoding, SIDE])}.json"

@@ -1,26 +1,25 @@
 """A sweep file and its data, expanded into grid points."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import BaseModel
-
 from rsmdist.errors import InputError
+from rsmdist.features.descriptors import DESCRIPTORS
+from rsmdist.features.own import OwnDescriber
+from rsmdist.models.rivals import KernelSvm
 from rsmdist.plan.corpus import Corpus, load_corpus
-from rsmdist.plan.points import CLASSIFYING, Point, build_point, recipe_for
+from rsmdist.plan.points import Point, build_point, facts_of
 from rsmdist.plan.sizes import Sizes
-from rsmdist.spec.axes import Range
+from rsmdist.spec.axes import Range, Space
 from rsmdist.spec.schema import Block, Sweep
 from rsmdist.store.store import Store
 
 MAX_POINTS = 20_000
 MAX_KERNEL_CELLS = 30_000**2  # of the kernel matrix, and of the dense training rows
-Space = dict[str, list | Range]  # one block's axes, by dotted name
 EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
 COUNT_AXES = ("features.", "model.scaling", "model.length", "model.cells", "model.wings")
 FEATURE_AXES = ("features.", "model.kind", "model.cells", "model.wings", "seed")
@@ -51,17 +50,17 @@ class Plan:
     def refit(self, point: Point, epoch: int) -> Point:
         return build_point(self.sweep, self.corpus, self._chosen[point.id], epoch)
 
-    def corners(self) -> Iterator[list[Point]]:
+    @cached_property
+    def corners(self) -> list[Point]:
         """For each block, a point for every variant of the features, which a search may ask for."""
-        for space in self.spaces:
-            yield self.points(
-                {
-                    n: axis
-                    if n.startswith(FEATURE_AXES) or not isinstance(axis, list)
-                    else axis[:1]
-                    for n, axis in space.items()
-                }
-            )
+        spaces = (
+            {
+                n: a if n.startswith(FEATURE_AXES) or isinstance(a, Range) else a[:1]
+                for n, a in s.items()
+            }
+            for s in self.spaces
+        )
+        return [point for space in spaces for point in self.points(space)]
 
     @cached_property
     def extremes(self) -> list[Point]:
@@ -88,43 +87,33 @@ def make_plan(sweep: Sweep, workdir: Path) -> Plan:
     _check_use(plan)
     _check_kernels(plan)
     _check_positives(corpus, sweep.selection)
-    if corpus.objective == "perplexity":
+    if corpus.goal.task == "likelihood":
         _check_comparable(spaces)
     return plan
 
 
 def _space(sweep: Sweep, block: Block) -> Space:
-    space: Space = {"model.kind": block.kind}
-    sections = (
-        ("features", sweep.features),
-        ("finetune", sweep.finetune),
-        ("model", block),
-        ("features", block.features),
-        ("finetune", block.finetune),
+    space = (
+        {"model.kind": block.kind} | sweep.features.axes() | sweep.finetune.axes() | block.axes()
     )
-    for prefix, section in sections:
-        for name, axis in section:
-            if name in section.model_fields_set and not isinstance(axis, BaseModel):
-                space[f"{prefix}.{name}"] = (
-                    [[dict(wing) for wing in wings] for wings in axis] if name == "wings" else axis
-                )
-    return space | {"seed": sweep.seed}
+    return space | block.features.axes() | block.finetune.axes() | {"seed": sweep.seed}
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
-    recipe = recipe_for(sweep, corpus)
+    recipe = (facts := facts_of(sweep, corpus)).recipe
     epochs, hidden = recipe.first.epochs, recipe.first.hidden
     first: dict[str, Any] = {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
-    if corpus.objective not in CLASSIFYING:
+    if not facts.classifying:
         return [Block.model_validate(first | {"hidden": [32, 128]})]
     blocks = [first]
-    rounds = recipe.finetuning(corpus.dataset.labels.ndim == 2).rounds
+    rounds = recipe.finetuning(facts.multilabel).rounds
     both_ways = (
         {"finetune": {"rounds": [0, rounds]}} if rounds and not sweep.finetune.rounds else {}
     )
     first |= both_ways
-    if sweep.medium == "images":  # only some collections have a layout to learn
-        cells = {"cells": ["1x1", "3x1"]}
+    if facts.images:  # only some collections have a layout to learn
+        placed = all(DESCRIPTORS.get(kind, OwnDescriber).placed for kind in sweep.features.kind)
+        cells = {"cells": ["1x1", "3x1"]} if placed else {}
         first |= cells | {"epochs": [0, math.ceil(epochs / 2), epochs], "hidden": min(512, hidden)}
         blocks.append({"kind": "svm", "c": [1, 3]} | cells)
     else:
@@ -157,7 +146,7 @@ def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
 
 def _check_use(plan: Plan) -> None:
     """A setting that nothing reads is a mistake that would otherwise pass in silence."""
-    used = {name for points in plan.corners() for point in points for name in point.params}
+    used = {name for point in plan.corners for name in point.params}
     if unused := {name for space in plan.spaces for name in space} - used:
         raise InputError(
             f"{min(unused)} has no effect on this sweep's models and features under objective: "
@@ -167,9 +156,9 @@ def _check_use(plan: Plan) -> None:
 
 def _check_kernels(plan: Plan) -> None:
     for point in plan.extremes:
-        if point.params["model.kind"] != "kernel-svm":
+        if not isinstance(point.model.learner, KernelSvm):
             continue
-        rows, train = plan.sizes.refit_rows(point.scores), point.model.inputs["train"]
+        rows, train = plan.sizes.refit_rows(point.scores), point.model.train
         widths = (max(rows, sum(plan.sizes.widths(train, exact))) for exact in (False, True))
         if all(rows * (width := found) > MAX_KERNEL_CELLS for found in widths):
             raise InputError(
@@ -181,7 +170,7 @@ def _check_kernels(plan: Plan) -> None:
 
 def _check_positives(corpus: Corpus, selection: str) -> None:
     """A row of a label matrix may have no class, and average precision needs one that has."""
-    if (labels := corpus.dataset.labels).ndim == 2 and corpus.objective != "perplexity":
+    if (labels := corpus.dataset.labels).ndim == 2 and corpus.goal.task != "likelihood":
         for part in (selection, "test"):
             if not (labels[getattr(corpus.parts, part)] == 1).any():
                 raise InputError(

@@ -1,10 +1,13 @@
 """Records that are gone from below points that are done, which no pending point would ask for."""
 
+from collections.abc import Sequence
+
 from rsmdist.plan.corpus import Corpus
 from rsmdist.plan.schedule import Schedule
 from rsmdist.results.rows import Row, ranked
+from rsmdist.store.graph import LabelsStage, LayerStage, LearntStage, ModelStage, ScoresStage
 from rsmdist.store.stages import Stage, of_kind
-from rsmdist.store.store import LEARNT, MissingError, Store
+from rsmdist.store.store import MissingError, Store
 
 LEADERS = 8  # groups whose arrays are read through; the others' are known by their size
 
@@ -17,8 +20,8 @@ def find_losses(schedule: Schedule) -> list[Stage]:
     done = [row.scores for row in rows if row.outcome]
     store_labels(store, schedule.plan.corpus, done + _scored(rows))
     leaders = [row for group in ranked(rows, schedule.metric)[:LEADERS] for row in group]
-    read = of_kind(done, *LEARNT) + of_kind(_scored(leaders), "model", "scores")
-    layers = of_kind(_scored(rows), "layer")
+    read = [*of_kind(done, LearntStage), *of_kind(_scored(leaders), ModelStage, ScoresStage)]
+    layers = of_kind(_scored(rows), LayerStage)
     return [stage for stage in read if not _is_whole(store, stage)] + [
         layer for layer in layers if not store.of(layer).has(layer.name)
     ]
@@ -32,13 +35,13 @@ def read_again(schedule: Schedule) -> None:
     schedule.requeue()
 
 
-def store_labels(store: Store, corpus: Corpus, roots: list[Stage]) -> None:
-    for labels in of_kind(roots, "labels"):
+def store_labels(store: Store, corpus: Corpus, roots: Sequence[Stage]) -> None:
+    for labels in of_kind(roots, LabelsStage):
         if not _is_whole(store, labels):
             store.write(labels.name, {"labels": corpus.dataset.labels[corpus.chosen[labels]]})
 
 
-def _scored(rows: list[Row]) -> list[Stage]:
+def _scored(rows: list[Row]) -> list[ScoresStage]:
     pairs = (
         pair for row in rows for pair in ((row.scores, row.outcome), (row.refit, row.refit_outcome))
     )

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from rsmdist.models.networks import finetuning_of
 from rsmdist.plan.grid import EVERY, Plan
 from rsmdist.plan.points import Point
 from rsmdist.results.rows import Row, by_group, merit, ranking_metric, winners
 from rsmdist.store.constants import DECIDING, constants_for
+from rsmdist.store.graph import LayerStage, ScoresStage
 from rsmdist.store.stages import VERSIONS, Stage, fingerprint
 
 KEPT_SHARE = 1 / 3  # of the trials at each milestone, under ASHA
@@ -18,12 +20,12 @@ REDRAWS = 20  # of a suggestion that repeats an earlier one
 
 
 class Milestone(NamedTuple):
-    layer: Stage | None  # None for a baseline
-    leaves: list[Stage]  # the scores to compute there
+    layer: LayerStage | None  # None for a baseline
+    leaves: list[ScoresStage]  # the scores to compute there
 
     @property
     def epochs(self) -> int:
-        return self.layer.settings["epochs"] if self.layer else 0
+        return self.layer.epochs if self.layer else 0
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Trial:
     milestones: list[Milestone]
 
     @property
-    def leaves(self) -> list[Stage]:
+    def leaves(self) -> list[ScoresStage]:
         return [leaf for milestone in self.milestones for leaf in milestone.leaves]
 
     @property
@@ -44,23 +46,17 @@ class Trial:
     @property
     def epoch_cost(self) -> float:
         layer = self.milestones[0].layer
-        return layer.inputs["run"].settings["pretraining"]["hidden"] if layer else 0
+        return layer.run.pretraining.hidden if layer else 0
 
 
-def leaf_cost(scores: Stage) -> float:
-    model = scores.inputs["model"]
-    layer, cost = model.inputs.get("layer"), 0.0
-    if layer is None:
-        return 5000
-    while layer:
-        run = layer.inputs["run"]
-        epochs = (
-            2
-            + 0.6 * model.settings.get("finetuning", {}).get("epochs", 0)
-            + layer.settings["epochs"] * ("below" in run.inputs)
-        )
-        cost, layer = cost + epochs * run.settings["pretraining"]["hidden"], run.inputs.get("below")
-    return cost
+def leaf_cost(scores: ScoresStage) -> float:
+    tuning = finetuning_of(scores.model.learner)
+    passes = 2 + 0.6 * (tuning.epochs if tuning else 0)
+    costs = [
+        (passes + layer.epochs * bool(layer.run.below)) * layer.run.pretraining.hidden
+        for layer in scores.model.stack
+    ]
+    return sum(costs) or 5000
 
 
 class Schedule:
@@ -81,7 +77,8 @@ class Schedule:
         ]
         asked = repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe
         code = VERSIONS, constants_for(*DECIDING), KEPT_SHARE, REDRAWS  # verdicts rest on scores
-        self.journal = f"search/{fingerprint([asked, code, data])}"
+        own = sorted(plugin.digest for plugin in plan.sweep.plugins)
+        self.journal = f"search/{fingerprint([asked, code, data, *own])}"
         if self.search.method == "grid":
             self._add([point for space in plan.spaces for point in plan.points(space)])
         while self.unsuggested and (
@@ -158,11 +155,7 @@ class Schedule:
     def _enqueue(self, points: list[Point], afresh: bool = False) -> None:
         runs: dict[Stage, dict[int, list[Point]]] = defaultdict(lambda: defaultdict(list))
         for point in points:
-            run, epochs = (
-                (point.first.inputs["run"], point.first.settings["epochs"])
-                if point.first
-                else (point.scores, 0)
-            )
+            run, epochs = (first.run, first.epochs) if (first := point.first) else (point.scores, 0)
             runs[run][epochs].append(point)
         trials = []
         for by_epochs in runs.values():
@@ -207,7 +200,7 @@ class Schedule:
             for name, v in row.params.items()
             if name.startswith(("features.", "model.cells", "model.wings"))
         }
-        return fingerprint([first.inputs["run"].settings | {"seed": None}, features])
+        return fingerprint([first.run.settings | {"seed": None}, features])
 
     @cached_property
     def _suggester(self) -> Any:

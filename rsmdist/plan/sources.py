@@ -1,27 +1,17 @@
 """The stages from files to a point's count matrices."""
 
-from dataclasses import asdict
+from functools import cached_property
+from typing import Any
 
 from rsmdist.errors import InputError
-from rsmdist.features.settings import (
-    COLOUR,
-    DESCRIBING_FIELDS,
-    SHAPE,
-    TOKENIZING_FIELDS,
-    cell_count,
-    check_language,
-    check_nearest,
-    clustering_for,
-    colour_words,
-    default_nearest,
-    default_words,
-    describing_for,
-    tokenizing_for,
-)
-from rsmdist.plan.choices import Choices
+from rsmdist.features import settings
+from rsmdist.features.descriptors import describer_for
+from rsmdist.features.settings import COLOUR, SHAPE, Counting
 from rsmdist.plan.corpus import Corpus
+from rsmdist.settings import Choices
 from rsmdist.spec.schema import Sweep
-from rsmdist.store.stages import Stage, stage
+from rsmdist.store import graph
+from rsmdist.store.graph import LabelsStage, MatrixStage, RowsStage, Table, TermsStage
 
 
 class Sources:
@@ -31,124 +21,84 @@ class Sources:
         self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]
     ) -> None:
         self.sweep, self.corpus, self.choices, self.learning = sweep, corpus, choices, learning
-        self.seen = corpus.select((*learning, "unlabelled"))[0]
-        self.kind = choices.get("features.kind")
-        if self.kind is None:
-            self.words = corpus.dataset.counts["words"].shape[1]
-        else:
-            self.words = choices.get(
-                "features.words",
-                default_words(self.kind, sweep.recipe, self.seen.settings["count"]),
-            )
-        self.colour = self.kind == "dense-sift" and choices.get("features.colour", False)
-        self.mirror = sweep.medium == "images" and choices.get("features.mirror", False)
+        self.seen, self.given = corpus.select((*learning, "unlabelled"))[0], corpus.dataset.counts
+        kind, self.counting = choices.get("features.kind"), choices.over(Counting())
+        images = sweep.medium == "images"
+        self.describer = describer_for(choices, kind, sweep.recipe) if images else None
+        self.colour = bool(self.describer and self.describer.coloured)
+        self.mirror = images and self.counting.mirror
+        self.words = self.given["words"].shape[1] if self.given else 0
+        self.words = self.words or settings.words_for(
+            choices, self.describer, sweep.recipe, self.seen.count
+        )
 
+    @cached_property
     def names(self) -> list[str]:
-        if self.kind is None:
-            return ["words", *(name for name in self.corpus.dataset.counts if name != "words")]
+        if self.given:
+            return ["words", *(name for name in self.given if name != "words")]
         captions = any(item.caption for item in self.corpus.dataset.items)
-        images = ["distances"] * (self.kind in ("sift", "dense-sift")) + ["colour"] * self.colour
-        return ["words"] + ["caption"] * captions + images
+        distances = bool(self.describer and self.describer.distances)
+        return (
+            ["words"]
+            + ["caption"] * captions
+            + ["distances"] * distances
+            + ["colour"] * self.colour
+        )
 
-    def table(self, name: str) -> Stage:
-        if name != "words" and name not in self.names():
+    def table(self, name: str) -> Table:
+        if name != "words" and name not in self.names:
             raise InputError(
-                f"model.wings: there is no source {name!r}. This data has {', '.join(self.names())}."
+                f"model.wings: there is no source {name!r}. This data has {', '.join(self.names)}."
             )
-        if self.kind is None:
-            return stage(
-                "given", {"source": name, "width": self.corpus.dataset.counts[name].shape[1]}
-            )
+        if self.given:
+            return graph.GivenStage(source=name, width=self.given[name].shape[1])
         if name == "caption":
-            size = self.choices.get("features.caption_words", 1000)
-            return self._terms(self.corpus.captions(self.seen), size, None, captions=True)
-        if self.kind == "text":
-            if self.choices.get("features.vocabulary", "frequency") == "frequency":
-                return self._terms(self.seen, self.words, None)
-            if not self.corpus.dataset.classes:
-                raise InputError("features.vocabulary: infogain needs labels.")
-            rows, labels = self.corpus.select(self.learning)
-            return self._terms(rows, self.words, labels)
-        if name == "distances":
-            return stage("distances", {}, descriptors=self._descriptors())
-        if name == "colour":
-            return stage(
-                "words", {"cells": "1x1"}, codebook=self._codebook(colour_words(self.words), COLOUR)
-            )
-        settings = {"cells": self.choices.get("model.cells", "1x1")}
-        usual = default_nearest(self.kind, self.sweep.recipe, self.words)
-        nearest = self.choices.get(
-            "features.nearest", 1 if self.corpus.objective == "perplexity" else usual
-        )
-        if check_nearest(nearest, self.words) > 1:
-            settings["nearest"] = nearest
-        codebook = self._codebook(self.words, SHAPE if self.colour else None)
-        return stage("words", settings, codebook=codebook)
+            return self._terms(self.corpus.captions(self.seen), self.counting.caption_words)
+        if self.describer:
+            return self._visual(name, self.describer)
+        if self.counting.vocabulary == "frequency":
+            return self._terms(self.seen, self.words)
+        if not self.corpus.dataset.classes:
+            raise InputError("features.vocabulary: infogain needs labels.")
+        rows, labels = self.corpus.select(self.learning)
+        return self._terms(rows, self.words, labels)
 
-    def _terms(self, rows: Stage, size: int, labels: Stage | None, captions: bool = False) -> Stage:
-        usual = tokenizing_for(self.sweep.recipe, self.sweep.data.encoding)
-        check_language(settings := self.choices.fill(usual, "features", TOKENIZING_FIELDS))
-        tokens = stage("tokens", asdict(settings))
-        vocabulary = stage("vocabulary", {"words": size}, tokens=tokens, rows=rows, labels=labels)
-        return stage("terms", {"captions": captions}, vocabulary=vocabulary)
+    def _terms(self, rows: RowsStage, size: int, labels: LabelsStage | None = None) -> TermsStage:
+        own = settings.tokenizing_for(self.choices, self.sweep.recipe, self.sweep.data.encoding)
+        tokens = graph.TokensStage(tokenizing=own)
+        vocabulary = graph.VocabularyStage(words=size, tokens=tokens, rows=rows, labels=labels)
+        return TermsStage(captions=rows.captions, vocabulary=vocabulary)
 
-    def _descriptors(self) -> Stage:
-        names = DESCRIBING_FIELDS[self.kind]
-        chosen = self.choices.fill(describing_for(self.kind, self.sweep.recipe), "features", names)
-        settings = {name: getattr(chosen, name) for name in ("kind", *names)}
+    def _visual(self, name: str, describer: settings.Describer) -> Table:
+        choices, seed, seen = self.choices, self.choices.get("seed"), self.seen
         projection = (
-            stage("projection", settings, rows=self.seen) if self.kind == "pca-sift" else None
+            graph.ProjectionStage(describer=describer, rows=seen) if describer.projected else None
         )
-        return stage("descriptors", settings, projection=projection)
-
-    def _codebook(self, words: int, columns: tuple[int, int] | None) -> Stage:
-        names = "sample", "seeding", "batch_size", "iterations"
-        settings = asdict(
-            self.choices.fill(clustering_for(self.sweep.recipe), "features", names)
-        ) | {"words": words}
-        if settings["sample"] < words:
+        descriptors = graph.DescriptorsStage(describer=describer, projection=projection)
+        if name == "distances":
+            return graph.DistancesStage(descriptors=descriptors)
+        words = settings.colour_words(self.words) if name == "colour" else self.words
+        clustering = settings.clustering_for(choices, self.sweep.recipe, words)
+        if clustering.sample < words:
             raise InputError(f"features.sample must be at least features.words, {words:,}.")
-        seed, descriptors = self.choices.get("seed"), self._descriptors()
-        samples = stage(
-            "samples",
-            {"size": settings["sample"], "seed": seed},
+        codebook = graph.CodebookStage(
+            clustering=clustering,
+            seed=seed,
+            columns=COLOUR if name == "colour" else SHAPE if self.colour else None,
             descriptors=descriptors,
-            rows=self.seen,
+            samples=graph.SamplesStage(
+                size=clustering.sample, seed=seed, descriptors=descriptors, rows=seen
+            ),
         )
-        return stage(
-            "codebook",
-            {"clustering": settings, "seed": seed}
-            | ({"columns": list(columns)} if columns else {}),
-            descriptors=descriptors,
-            samples=samples,
-        )
+        if name == "colour":
+            return graph.WordsStage(cells="1x1", codebook=codebook)
+        soft = self.sweep.recipe != "thesis" and self.corpus.goal.task != "likelihood"
+        cells = settings.cells_for(choices, describer)
+        nearest = settings.nearest_for(choices, describer, words, soft)
+        return graph.WordsStage(cells=cells, nearest=nearest, codebook=codebook)
 
 
-def matrix_stage(corpus: Corpus, tables: list[Stage], rows: Stage) -> Stage:
-    """Some rows of several tables, side by side. It lives in memory only."""
-    captions = (
-        corpus.captions(rows) if any(table.settings.get("captions") for table in tables) else None
-    )
-    return stage(
-        "matrix",
-        {},
-        rows=rows,
-        captions=captions,
-        **{f"table{i}": table for i, table in enumerate(tables)},
-    )
-
-
-def tables_of(matrix: Stage) -> list[Stage]:
-    return [table for role, table in matrix.inputs.items() if role.startswith("table")]
-
-
-def rows_of(matrix: Stage, table: Stage) -> Stage:
-    return matrix.inputs["captions" if table.settings.get("captions") else "rows"]
-
-
-def wings_in(table: Stage) -> int:
-    return cell_count(table.settings.get("cells", "1x1"))
-
-
-def nearest_in(table: Stage) -> int:
-    return table.settings.get("nearest", 1)
+def matrix_stage(corpus: Corpus, tables: list[Table], rows: RowsStage) -> MatrixStage:
+    captioned = any(map(graph.is_captions, tables))
+    numbered: dict[str, Any] = {f"table{i}": table for i, table in enumerate(tables)}
+    return MatrixStage(rows=rows, captions=corpus.captions(rows) if captioned else None, **numbered)

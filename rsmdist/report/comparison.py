@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsmdist.metrics.classification import mean_average_precision
+from rsmdist.metrics.objectives import Objective
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.naming import show, varying
 from rsmdist.results.rows import Row, by_group, merit
@@ -71,7 +70,7 @@ def leads(ledger: Ledger, winner: Row, rivals: list[Row]) -> list[tuple[float, f
     """The winner's lead over each on the test set, and its 95% interval by a paired bootstrap."""
     labels = ledger.store.read(winner.scores.inputs["labels"].name)["labels"]
     scorers = [
-        _scorer(ledger.objective, labels, ledger.store.read(row.scores.name)["scores"])
+        _scorer(ledger.goal, labels, ledger.store.read(row.scores.name)["scores"])
         for row in (winner, *rivals)
     ]
     rng, count = np.random.default_rng(0), len(labels)
@@ -84,14 +83,11 @@ def leads(ledger: Ledger, winner: Row, rivals: list[Row]) -> list[tuple[float, f
     return [(gap[0], *np.percentile(gap[1:], [2.5, 97.5])) for gap in gaps]
 
 
-def _scorer(objective: str, labels: np.ndarray, scores: np.ndarray) -> Callable[[Any], float]:
-    if objective == "map":
-        return lambda rows: mean_average_precision(labels[rows], scores[rows])
-    return partial(_mean_of, scores.argmax(1) == labels if objective == "accuracy" else scores)
-
-
-def _mean_of(values: np.ndarray, rows: Any) -> float:
-    return float(np.nanmean(values[rows]))
+def _scorer(goal: Objective, labels: np.ndarray, scores: np.ndarray) -> Callable[[Any], float]:
+    """Without a measure, `scores` has each row's own."""
+    if measure := goal.measure:
+        return lambda rows: measure(labels[rows], scores[rows])
+    return lambda rows: float(np.nanmean(scores[rows]))
 
 
 def training_seconds(rows: list[Row]) -> tuple[float, float]:

@@ -10,38 +10,18 @@ from rsmdist.data.dataset import Item
 from rsmdist.data.decoding import decode_text
 from rsmdist.data.labels import label_matrix
 from rsmdist.data.pictures import decode_image
-from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
-from rsmdist.features.descriptors import describe
 from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import dense
-from rsmdist.plan.corpus import Corpus, load_corpus
+from rsmdist.plan.corpus import Corpus
 from rsmdist.records import section
 from rsmdist.report import plots
-from rsmdist.results.ledger import Ledger
-from rsmdist.spec.schema import Sweep
 
 UNITS, WORDS, EXAMPLES = 12, 10, 8
 EMBEDDED = 400  # test rows
 PATCHED, PATCH = 60, 32  # images that patches are cut from, and a patch's side
-
-
-def corpus_of(ledger: Ledger) -> Corpus | None:
-    """The sweep's data, if it is still there and unchanged."""
-    features = {"images": {"kind": "sift"}, "text": {"kind": "text"}, "counts": {}}[ledger.medium]
-    sweep = {
-        "name": ledger.name,
-        "data": ledger.data,
-        "features": features,
-        "objective": ledger.objective,
-    }
-    try:
-        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir)
-    except (InputError, OSError):
-        return None
-    return corpus if corpus.fingerprint == ledger.data_fingerprint else None
 
 
 def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
@@ -73,33 +53,33 @@ def learnt(model: SavedModel, corpus: Corpus | None) -> dict[str, list[dict[str,
             unit: [{"text": names[i] if i < len(names) else f"column {i}"} for i in words]
             for unit, words in units.items()
         }
-    if corpus is None or model.record["features.0.centres"] is None:
+    if corpus is None or model.code or model.record["features.0.centres"] is None:
         return {}
     counter = ImageCounter.from_state(section("features.0", model.record))
-    units = {unit: words % len(counter.centres) for unit, words in units.items()}
+    centres = model.record["features.0.centres"]
+    units = {unit: words % len(centres) for unit, words in units.items()}
     items = [corpus.dataset.items[row] for row in _spread(corpus.parts.train, PATCHED)]
-    patches = _patches(counter, items, [word for words in units.values() for word in words])
+    patches = _patches(
+        counter, centres, items, [word for words in units.values() for word in words]
+    )
     return {
         unit: [{"image": plots.picture(patches[i])} for i in words if i in patches]
         for unit, words in units.items()
     }
 
 
-def _patches(counter: ImageCounter, items: list[Item], wanted: list[int]) -> dict[int, np.ndarray]:
+def _patches(
+    counter: ImageCounter, centres: np.ndarray, items: list[Item], wanted: list[int]
+) -> dict[int, np.ndarray]:
     """For each wanted word, the pixels around the descriptor that is nearest to its centre."""
     best: dict[int, tuple[float, np.ndarray]] = {}
     for item in items:
-        settings, data = counter.describing, item.read()
-        descriptors, positions = describe(
-            decode_image(data, settings.max_side, settings.colour), settings, counter.projection
-        )
-        descriptors = descriptors[:, : counter.centres.shape[1]]
-        words = assign(descriptors, counter.centres, torch.device("cpu"))[:, 0]
-        pixels = decode_image(data, settings.max_side, True)
+        descriptors, positions = counter.describe(data := item.read())
+        descriptors = descriptors[:, : centres.shape[1]]
+        words = assign(descriptors, centres, torch.device("cpu"))[:, 0]
+        pixels = decode_image(data, counter.describer.max_side, True)
         for row in np.flatnonzero(np.isin(words, wanted)):
-            distance = float(
-                np.square(descriptors[row] - counter.centres[words[row]].astype(float)).sum()
-            )
+            distance = float(np.square(descriptors[row] - centres[words[row]].astype(float)).sum())
             if distance < best.get(words[row], (np.inf,))[0]:
                 left, top = (
                     (positions[row] / 256 * pixels.shape[1::-1] - PATCH / 2).clip(0).astype(int)

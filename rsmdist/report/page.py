@@ -4,6 +4,8 @@ from typing import Any
 
 import jinja2
 
+from rsmdist.models.kinds import kind_named
+from rsmdist.plan.corpus import corpus_of
 from rsmdist.report import comparison, insight, plots
 from rsmdist.results.export import final_scores, gather_model
 from rsmdist.results.leaderboard import leaderboard, protocol, show_score
@@ -33,7 +35,7 @@ def render(ledger: Ledger) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
     )
-    templates.filters |= {"score": lambda value: show_score(value, ledger.objective), "show": show}
+    templates.filters |= {"score": lambda value: show_score(value, ledger.goal), "show": show}
     return templates.get_template("page.html").render(context)
 
 
@@ -51,11 +53,11 @@ def _comparison(ledger: Ledger, groups: list[list[Row]], names: list[str]) -> di
         context["by_epochs"] = plots.by_epochs(grids, metric)
     if axes := comparison.coordinates(rows):
         context["parallel"] = plots.parallel(axes, scores, metric)
-    if ledger.objective != "perplexity":
+    if ledger.goal.measure or ledger.goal.task == "retrieval":
         rivals = [group[0] for group in groups[1 : 1 + RIVALS]]
         leads = zip(rivals, comparison.leads(ledger, rows[0], rivals), strict=True)
         context["rivals"] = [(label(rival, names), *lead) for rival, lead in leads]
-    if ledger.objective == "retrieval_map":
+    if ledger.goal.task == "retrieval":
         context["curves"] = plots.retrieval(
             [(label(row, names), (row.outcome or {})["recall_curve"]) for row, *_ in groups[:6]]
         )
@@ -63,16 +65,18 @@ def _comparison(ledger: Ledger, groups: list[list[Row]], names: list[str]) -> di
 
 
 def _winner(ledger: Ledger, row: Row, names: list[str]) -> dict[str, Any]:
-    stage, model, corpus = final_scores(row), gather_model(ledger, row), insight.corpus_of(ledger)
+    stage, model, corpus = final_scores(row), gather_model(ledger, row), corpus_of(ledger)
     tested = ledger.store.read(stage.name)
     context = {
         "winner": row,
         "title": label(row, names),
         "learnt": insight.learnt(model, corpus),
+        "meaning": kind_named(row.params["model.kind"]).meaning,
+        "has_code": bool(model.code or stage.model.measure),
         "has_data": bool(corpus),
     }
-    if "class_ap" in tested:
-        labels = ledger.store.read(stage.inputs["labels"].name)["labels"]
+    if "class_ap" in tested and stage.labels:
+        labels = ledger.store.read(stage.labels.name)["labels"]
         pairs = [
             pair
             for pair in zip(ledger.classes, tested["class_ap"], strict=True)
@@ -84,7 +88,7 @@ def _winner(ledger: Ledger, row: Row, names: list[str]) -> dict[str, Any]:
         else:
             context["curves"] = plots.precision_recall(labels, tested["scores"], ledger.classes)
     if corpus:
-        context["embedding"] = insight.embedding(model, corpus)
+        context["embedding"] = None if model.code else insight.embedding(model, corpus)
         if "scores" in tested:
             context["examples"] = insight.examples(model, corpus, tested["scores"])
     return context

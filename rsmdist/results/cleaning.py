@@ -79,10 +79,8 @@ class Cleaning:
         for name in self.dropped & self._ledgers.keys():
             released += claims_of(self._ledgers[name], store)
         files, foreign = inventory(store)
-        survey, needs = (
-            Survey(store, foreign, released),
-            {name for ledger in kept for name in ledger.needs()},
-        )
+        survey = Survey(store, foreign, released)
+        needs = {name for ledger in kept for name in ledger.needs()}
         searching = not all(ledger.complete for ledger in kept)  # it may yet need any features
         for owned in files:
             used = owned.stage in needs or (searching and owned.stage and owned.kind in FEATURES)

@@ -1,15 +1,12 @@
 """A grid point's stages, gathered into one self-contained model."""
 
-from dataclasses import asdict
-
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
-from rsmdist.features.settings import COLOUR, Tokenizing
-from rsmdist.plan.sources import nearest_in, tables_of
+from rsmdist.features.settings import COLOUR
 from rsmdist.records import Record, prefixed, section
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row
-from rsmdist.store.stages import Stage
+from rsmdist.store import graph
 from rsmdist.store.store import Store, needing_whole_records
 
 
@@ -29,14 +26,14 @@ def choose(ledger: Ledger, run: str | None) -> Row:
     return rows[0]
 
 
-def final_scores(row: Row) -> Stage:
+def final_scores(row: Row) -> graph.ScoresStage:
     """Of the refit, where there is one."""
     return row.refit if row.refit and "metrics" in (row.refit_outcome or {}) else row.scores
 
 
 @needing_whole_records()
 def gather_model(ledger: Ledger, row: Row) -> SavedModel:
-    store, stage = ledger.store, final_scores(row).inputs["model"]
+    store, stage = ledger.store, final_scores(row).model
     about = {
         "sweep": ledger.name,
         "id": row.id,
@@ -49,47 +46,50 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
     record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
     record["from_table"] = ledger.data["format"] == "table"
-    judged = store.read(row.scores.inputs["model"].name)
+    judged = store.read(row.scores.model.name)
     if "judged.thresholds" in judged:
         record["thresholds"] = judged["judged.thresholds"]
-    record |= _features(store, tables_of(stage.inputs["train"]))
+    record |= _features(store, stage.train)
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 
 
-def _features(store: Store, tables: list[Stage]) -> Record:
-    if tables[0].kind == "given":
-        return {
-            "width": sum(table.settings["width"] for table in tables),
-            "sources": [table.settings["source"] for table in tables],
-        }
+def source_name(table: graph.Table) -> str:
+    """Of a table that is made from images."""
+    if not isinstance(table, graph.WordsStage):
+        return "distances"
+    return "colour" if tuple(table.codebook.columns or ()) == COLOUR else "words"
+
+
+def _features(store: Store, matrix: graph.MatrixStage) -> Record:
+    if given := [table for table in matrix.tables if isinstance(table, graph.GivenStage)]:
+        return {"width": sum(own.width for own in given), "sources": [own.source for own in given]}
     record: Record = {"sources": []}
-    for number, table in enumerate(tables, 1):
-        if vocabulary := table.inputs.get("vocabulary"):
+    images: Record = {"centres": None}
+    for number, (table, _) in enumerate(matrix.counted, 1):
+        if isinstance(table, graph.TermsStage):
             from rsmdist.features.text import spelt_out
 
-            tokenizing = asdict(spelt_out(Tokenizing(**vocabulary.inputs["tokens"].settings)))
-            record |= prefixed(
-                f"features.{number}",
-                {"tokenizing": tokenizing, "vocabulary": store.read(vocabulary.name)["terms"]},
-            )
-            record["sources"].append([number, "caption" if table.settings["captions"] else "text"])
+            tokenizing = spelt_out(table.vocabulary.tokens.tokenizing).stored()
+            own = {
+                "tokenizing": tokenizing,
+                "vocabulary": store.read(table.vocabulary.name)["terms"],
+            }
+            record |= prefixed(f"features.{number}", own)
+            record["sources"].append([number, "caption" if table.captions else "text"])
             continue
-        codebook = table.inputs.get("codebook")
-        descriptors = (codebook or table).inputs["descriptors"]
-        projection = descriptors.inputs.get("projection")
-        record |= {
-            "features.0.describing": descriptors.settings,
-            "features.0.projection": projection and store.read(projection.name)["projection"],
-        }
-        record.setdefault("features.0.centres", None)
-        colour = codebook and codebook.settings.get("columns") == list(COLOUR)
-        if codebook:
-            record["features.0.colours" if colour else "features.0.centres"] = store.read(
-                codebook.name
-            )["centres"]
-        if codebook and not colour:
-            record["features.0.nearest"] = nearest_in(table)
-        record["sources"].append(
-            [0, "colour" if colour else table.settings.get("cells", "distances")]
-        )
+        projection, name = table.descriptors.projection, source_name(table)
+        images["describing"] = table.descriptors.settings
+        images["projection"] = projection and store.read(projection.name)["projection"]
+        for code in table.descriptors.plugins:
+            images["code"] = code.stored()
+        if isinstance(table, graph.WordsStage):
+            centres = store.read(table.codebook.name)["centres"]
+            name = table.cells if name == "words" else name
+            images |= (
+                {"colours": centres}
+                if name == "colour"
+                else {"centres": centres, "nearest": table.nearest}
+            )
+        record |= prefixed("features.0", images)
+        record["sources"].append([0, name])
     return record

@@ -1,11 +1,12 @@
 """The leaderboard as people read it."""
 
+from rsmdist.metrics.objectives import Objective
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.naming import short_name, show, varying
 
 
 def protocol(ledger: Ledger) -> str:
-    unit = "" if ledger.objective == "perplexity" else ", in percent"
+    unit = ", in percent" * ledger.goal.fraction
     if ledger.selection == "test":
         return f"ranked by {ledger.metric}{unit}. selection: test chose on the test set, so these scores are optimistic."
     return (
@@ -13,14 +14,8 @@ def protocol(ledger: Ledger) -> str:
     )
 
 
-def show_score(value: float | None, objective: str) -> str:
-    return (
-        ""
-        if value is None
-        else f"{value:.1f}"
-        if objective == "perplexity"
-        else f"{100 * value:.2f}"
-    )
+def show_score(value: float | None, goal: Objective) -> str:
+    return "" if value is None else f"{100 * value:.2f}" if goal.fraction else f"{value:#.5g}"
 
 
 def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
@@ -41,7 +36,7 @@ def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
         [
             row["id"],
             *(show(row["params"].get(name, "")) for name in params),
-            *(show_score(row["metrics"].get(name), ledger.objective) for name in scores),
+            *(show_score(row["metrics"].get(name), ledger.goal) for name in scores),
         ]
         + [row["status"]] * status
         for row in table

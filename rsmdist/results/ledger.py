@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,12 +15,14 @@ import regex
 import rsmdist
 from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
+from rsmdist.metrics.objectives import Objective, objective_named
+from rsmdist.plugins import Plugin
 from rsmdist.results.rows import Row, ranked, ranking_metric, seed_statistics, winners
 from rsmdist.store import stages
 from rsmdist.store.store import Store
 
 FORMAT = 3  # 2 added `features.nearest`, which a reader of 1 would ignore, and 3 `origin`
-_START = rb'\{"name": "[^"]*", "objective": "\w+", "selection": "\w+", "classes": \['
+_START = rb'\{"name": "[^"]*", "objective": "[^"]+", "selection": "\w+", "classes": \['
 
 
 @dataclass
@@ -50,10 +52,15 @@ class Ledger:
         return Store(self.store_location or str(self.workdir.absolute() / "store"))
 
     @property
+    def goal(self) -> Objective:
+        """Without a measure if it is the user's own, as reading results runs no stored code."""
+        return objective_named(self.objective)
+
+    @property
     def metric(self) -> str:
         return ranking_metric(self.objective, self.selection)
 
-    def _roots(self) -> list[stages.Stage]:
+    def _roots(self) -> Sequence[stages.Stage]:
         return [root for row in self.rows for root in (row.scores, row.refit) if root]
 
     def needs(self) -> list[str]:
@@ -93,10 +100,13 @@ class Ledger:
             for row in self.rows
         ]
         graph = stages.to_json(self._roots())
+        code = [own.stored() for own in stages.plugins_in(self._roots())]
         own = {name: value for name, value in vars(self).items() if name != "workdir"}
         write_atomically(
             _path(self.workdir, self.name),
-            json.dumps(own | {"format": FORMAT, "rows": rows, "stages": graph}).encode(),
+            json.dumps(
+                own | {"format": FORMAT, "rows": rows, "stages": graph, "code": code}
+            ).encode(),
         )
 
     @classmethod
@@ -113,7 +123,9 @@ class Ledger:
             ) from error
         if saved.pop("format") > FORMAT:
             raise InputError(f"{name} was written by a newer rsmdist. Upgrade to read it.")
-        graph = stages.from_json(saved.pop("stages"))
+        graph = stages.from_json(
+            saved.pop("stages"), [Plugin(**own) for own in saved.pop("code", ())]
+        )
         rows = [
             Row(id_, params, graph[scores], graph.get(refit), *rest)
             for id_, params, scores, refit, *rest in saved.pop("rows")

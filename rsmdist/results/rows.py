@@ -6,8 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from rsmdist.metrics.objectives import objective_named
 from rsmdist.records import Record
-from rsmdist.store.stages import Stage, fingerprint
+from rsmdist.store.graph import ScoresStage
+from rsmdist.store.stages import fingerprint
 from rsmdist.store.store import Store
 
 
@@ -15,8 +17,8 @@ from rsmdist.store.store import Store
 class Row:
     id: str
     params: dict[str, Any]
-    scores: Stage
-    refit: Stage | None = None  # the scores of a winner's refit
+    scores: ScoresStage
+    refit: ScoresStage | None = None  # the scores of a winner's refit
     pruned: bool = False
     crash: str | None = None  # a failure that the next run tries again
     outcome: Record | None = field(default=None, repr=False)
@@ -55,14 +57,10 @@ class Row:
         return fingerprint(self.params | {"seed": None})
 
 
-def outcome_of(store: Store, scores: Stage) -> Record | None:
+def outcome_of(store: Store, scores: ScoresStage) -> Record | None:
     """A point's stored scores or failure. Scores count only while their model is whole."""
     outcome = (store := store.of(scores)).meta(scores.name)
-    return (
-        outcome
-        if outcome and ("error" in outcome or store.has(scores.inputs["model"].name))
-        else None
-    )
+    return outcome if outcome and ("error" in outcome or store.has(scores.model.name)) else None
 
 
 def ranking_metric(objective: str, selection: str) -> str:
@@ -72,13 +70,8 @@ def ranking_metric(objective: str, selection: str) -> str:
 def merit(row: Row, metric: str) -> float:
     """Higher is better, and a row without a usable score is worst."""
     value = row.metrics.get(metric, math.nan)
-    return (
-        -math.inf
-        if not math.isfinite(value)
-        else -value
-        if metric.endswith("perplexity")
-        else value
-    )
+    sign = -1 if objective_named(metric.partition("_")[2]).falls else 1
+    return sign * value if math.isfinite(value) else -math.inf
 
 
 def by_group(rows: list[Row]) -> dict[str, list[Row]]:

@@ -19,6 +19,9 @@ class Range:
     log: bool
 
 
+Space = dict[str, list | Range]  # one block's axes, by dotted name
+
+
 @dataclass(frozen=True)
 class AsAxis:
     """Lets a list field take one value, a list or a range. With `nested`, one value is a list."""
@@ -27,7 +30,7 @@ class AsAxis:
     ranges: bool = True
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
-        return core_schema.no_info_wrap_validator_function(self._validate, handler(source))
+        return core_schema.no_info_wrap_validator_function(self.validate, handler(source))
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
         many = handler(schema)
@@ -38,7 +41,7 @@ class AsAxis:
             forms.append({"type": "object", "properties": names, "additionalProperties": False})
         return {"anyOf": forms}
 
-    def _validate(self, value: Any, validate: Any) -> Any:
+    def validate(self, value: Any, validate: Any) -> Any:
         if isinstance(value, dict) and not self.nested:
             return self._range(value, validate)
         values = list(value) if isinstance(value, list | tuple) else [value]

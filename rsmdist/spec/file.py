@@ -35,17 +35,15 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
         origin, base, raw = "sweep", Path.cwd(), _plain(source, "sweep", [MAX_VALUES])
     else:
         path = _find(source)
-        origin, base, raw = (
-            str(source),
-            path.parent,
-            _parse(unfenced(decode_text(path.read_bytes(), name=str(source))), str(source)),
-        )
+        origin = str(source)
+        base = path.parent
+        raw = _parse(unfenced(decode_text(path.read_bytes(), name=str(source))), str(source))
     if not isinstance(raw, dict):
         raise InputError(f"{origin} must hold settings such as name: and data:.")
     bases = dict.fromkeys(("data.path", "store", "features.stop_list"), base)
     for key in apply_overrides(raw, overrides):
         bases |= {name: Path.cwd() for name in bases if f"{name}.".startswith(f"{key}.")}
-    sweep = validated(raw, origin)
+    sweep = validated(raw, origin).beside(base)
     if sweep.data.path:
         sweep.data.path = absolute(sweep.data.path, bases["data.path"])
     if sweep.store:
@@ -64,12 +62,14 @@ def apply_overrides(raw: dict, overrides: Iterable[str]) -> list[str]:
     keys = []
     for override in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = override.partition("=")
-        if not equals or not (key := key.strip().lower()):
+        head, params, name = re.split(r"(?i)(\.params\.|$)", key.strip(), maxsplit=1)
+        if not equals or not (key := (head + params).lower() + name):
             raise InputError(
                 f"{override!r} is not an override. Write key=value, as in model.hidden=512."
             )
         literal = key in ("data.path", "store", "name", "tracking.uri", "data.label_separator")
-        _assign(raw, key.split("."), value if literal else _parse(value, redact(override)), key)
+        exact = "params" in (path := key.split("."))
+        _assign(raw, path, value if literal else _parse(value, redact(override), exact), key)
         keys.append(key)
     return keys
 
@@ -97,7 +97,7 @@ def _find(source: str | os.PathLike) -> Path:
     return path.absolute()
 
 
-def _parse(text: str, origin: str) -> Any:
+def _parse(text: str, origin: str, exact: bool = False) -> Any:
     """YAML 1.2, in which 3e-4 is a number, `no` is a word and a repeated key is an error."""
     text = re.sub("[\xa0\u2007\u202f\u3000]", " ", text)  # as copied from a page
     try:
@@ -108,7 +108,7 @@ def _parse(text: str, origin: str) -> Any:
                 raise InputError(
                     f"{origin} is nested deeper than the limit of {MAX_NESTING} levels."
                 )
-        return _plain(YAML(typ="safe", pure=True).load(text), origin, [MAX_VALUES])
+        return _plain(YAML(typ="safe", pure=True).load(text), origin, [MAX_VALUES], exact=exact)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = str(error.problem).split(" with value")[0]
@@ -121,18 +121,19 @@ def _parse(text: str, origin: str) -> Any:
         raise InputError(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def _plain(value: Any, origin: str, budget: list[int], depth: int = 0) -> Any:
-    """A copy with aliases written out, keys in lower case, and dates and paths as text."""
+def _plain(value: Any, origin: str, budget: list[int], depth: int = 0, exact: bool = False) -> Any:
+    """A copy with aliases written out, keys in lower case, and dates and paths as text.
+
+    Below `params`, keys stay `exact`: a classifier's `C` is not `c`.
+    """
     budget[0] -= 1
     if budget[0] < 0 or depth > MAX_NESTING:
         raise InputError(
             f"{origin} is over the limit of {MAX_VALUES:,} values or {MAX_NESTING} levels."
         )
     if isinstance(value, Mapping):
-        out = {
-            fold(str(key)).strip(): _plain(inner, origin, budget, depth + 1)
-            for key, inner in value.items()
-        }
+        pairs = ((k if exact else fold(str(k)).strip(), v) for k, v in value.items())
+        out = {k: _plain(v, origin, budget, depth + 1, exact or k == "params") for k, v in pairs}
         if len(out) < len(value):
             raise InputError(
                 f"{origin} has a setting twice, in different letter case: {', '.join(map(str, value))}."
@@ -141,7 +142,7 @@ def _plain(value: Any, origin: str, budget: list[int], depth: int = 0) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
-        return [_plain(inner, origin, budget, depth + 1) for inner in value]
+        return [_plain(inner, origin, budget, depth + 1, exact) for inner in value]
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
@@ -197,7 +198,7 @@ def _suggest(setting: str, names: list[str]) -> str:
 
 def settings_of(section: type[BaseModel], prefix: str = "") -> Iterable[tuple[str, Any]]:
     """Every setting's dotted name and its pydantic field."""
-    for name, field in section.model_fields.items():
+    for name, field in sorted(section.model_fields.items(), key=lambda pair: pair[0] != "kind"):
         yield prefix + name, field
         kind = field.annotation
         while get_args(kind):

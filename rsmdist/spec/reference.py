@@ -4,10 +4,20 @@ import json
 from pathlib import Path
 from typing import Any
 
+from rsmdist.data.readers import FORMATS
+from rsmdist.features.descriptors import DESCRIPTORS
+from rsmdist.metrics.objectives import OBJECTIVES
+from rsmdist.models.kinds import KINDS
 from rsmdist.spec.file import settings_of
 from rsmdist.spec.schema import Sweep
 
 MARK = "<!-- Below this line, `make docs` writes the page from the schema. -->"
+TABLES: dict[str, Any] = {
+    "Formats": FORMATS,
+    "Descriptors": DESCRIPTORS,
+    "Kinds of model": KINDS,
+    "Objectives": OBJECTIVES,
+}
 
 
 def json_schema() -> str:
@@ -19,18 +29,20 @@ def json_schema() -> str:
 
 
 def settings_page(page: str) -> str:
-    """`page`, with a fresh table of all settings below its mark."""
-    lines = ["| Setting | Meaning |", "| --- | --- |"]
+    """`page`, with fresh tables below its mark."""
+    lines = ["| Setting | Meaning | Stage |", "| --- | --- | --- |"]
     for name, field in settings_of(Sweep):
         if field.description and not name.startswith(("model.features.", "model.finetune.")):
-            parts = [field.description.replace("|", "\\|")]
-            if choices := [
-                f"`{value}`" for value in _choices(field.annotation) if value != "words"
-            ]:
+            parts, about = [field.description.replace("|", "\\|")], field.json_schema_extra or {}
+            if choices := [f"`{own}`" for own in _choices(field.annotation) if own != "words"]:
                 parts.append(f"One of {', '.join(choices)}.")
-            if isinstance(field.default, str | int | float) and field.default != "":
-                parts.append(f"Default: `{field.default}`.")
-            lines.append(f"| `{name}` | {' '.join(parts)} |")
+            if usual := about.get("usual", not isinstance(field.default, list) and field.default):
+                plain = isinstance(usual, str | int | float | tuple)
+                parts += [f"Default: `{json.dumps(usual).strip(chr(34))}`."] if plain else []
+            lines.append(f"| `{name}` | {' '.join(parts)} | {about.get('stage', '')} |")
+    for title, table in TABLES.items():
+        lines += ["", f"## {title}", "", "| Name | Meaning |", "| --- | --- |"]
+        lines += [f"| `{name}` | {entry.meaning} |" for name, entry in table.items()]
     return f"{page.partition(MARK)[0]}{MARK}\n\n" + "\n".join(lines) + "\n"
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from rsmdist.data.dataset import Source, as_columns
 from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, is_uri
-from rsmdist.data.readers import READERS
+from rsmdist.data.readers import FORMATS
 from rsmdist.data.sheets import SUFFIX
 from rsmdist.errors import InputError
 from rsmdist.spec.file import SHIPPED, apply_overrides, shipped, validated
@@ -47,7 +47,7 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
     data, medium = look_at(location.rstrip("/") or "/", given)
     reading = {name: data.get(name) for name in ("train", "test", "label_separator", "encoding")}
     source = Source(data["path"], medium, columns=as_columns(data.get("columns", {})), **reading)
-    labelled = READERS[data["format"]](source).classes
+    labelled = FORMATS[data["format"]].read(source).classes
     stem = PurePosixPath(SUFFIX.sub(".csv", location)).stem
     name = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:100] or "sweep"
     near = is_uri(location) or os.path.isabs(path) or path.startswith("~")

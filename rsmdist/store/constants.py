@@ -8,12 +8,18 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from rsmdist.features.descriptors import DESCRIPTORS
+
+
+def _file_of(describer: type) -> str:
+    return f"{describer.__module__.removeprefix('rsmdist.').replace('.', '/')}.py:*"
+
+
 # By a stage's kind, or by the `kind` or `objective` in its settings. A stage inherits its inputs'.
 DECIDING = {
     "tokens": ("features/text.py:*",),
-    "dense-sift": ("features/dense_sift.py:*",),
-    "pca-sift": ("features/pca_sift.py:*",),
-    "samples": ("features/descriptors.py:*",),
+    **{name: (_file_of(describer),) for name, describer in DESCRIPTORS.items()},
+    "samples": ("features/sampling.py:*",),
     "codebook": ("features/kmeans.py:*",),
     "distances": (
         "features/visual.py:*",
@@ -25,8 +31,8 @@ DECIDING = {
         "kernels/random.py:MAX_POISSON_RATE",
         "models/contrastive.py:*",
         "models/encoding.py:*",
-        "models/kinds.py:DEFAULT_LEVELS",
-        "models/kinds.py:WITH_LENGTH",
+        "models/unit_names.py:DEFAULT_LEVELS",
+        "models/unit_names.py:WITH_LENGTH",
         "models/optimizer.py:*",
         "models/settings.py:MOST_DISPERSION",
         "models/settings.py:SAFE_LENGTH",

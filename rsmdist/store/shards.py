@@ -42,10 +42,8 @@ def write_shard(
     store: Store, table: Stage, digests: list[str], sizes: Iterable[int], arrays: Record
 ) -> Index:
     """Each array holds the files' entries one after another, `sizes` of them for each."""
-    shard, meta = (
-        f"{table.name}/{fingerprint(digests)}",
-        {"digests": digests, "sizes": [*map(int, sizes)]},
-    )
+    shard = f"{table.name}/{fingerprint(digests)}"
+    meta = {"digests": digests, "sizes": [*map(int, sizes)]}
     store.of(table).write(shard, meta | arrays)
     return _places(shard, meta)
 

@@ -3,9 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from inspect import get_annotations
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
+from rsmdist.plugins import Plugin
+from rsmdist.settings import restored, stored
 from rsmdist.store.constants import constants_for
 
 # Raise a kind's number when its code changes its output, then run `make pins`.
@@ -34,12 +36,41 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+@dataclass_transform(kw_only_default=True, eq_default=False, frozen_default=True)
 class Stage:
-    kind: str
-    key: str
-    settings: dict[str, Any] = field(compare=False, repr=False)
-    inputs: dict[str, "Stage"] = field(compare=False, repr=False)
+    """A subclass declares its settings and input stages as fields, and all go into its key.
+
+    A field at its default is left out, so that adding one changes no key.
+    """
+
+    kind: ClassVar[str]
+    flat: ClassVar[tuple[str, ...]] = ()  # fields whose own fields are stored in their place
+    _kinds: ClassVar[dict[str, type["Stage"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = cls.__name__.removesuffix("Stage").lower()
+        cls._kinds[cls.kind] = cls
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
+        self.inputs = {role: v for role, v in values.items() if isinstance(v, Stage)}
+        self.settings: dict[str, Any] = {}  # as JSON
+        for name, value in values.items():
+            if name not in self.inputs and value != getattr(type(self), name, ...):
+                self.settings |= stored(value) if name in self.flat else {name: stored(value)}
+        keys = {role: value.key for role, value in self.inputs.items()}
+        topics = self.kind, self.settings.get("kind"), self.settings.get("objective")
+        own = [self.kind, VERSIONS[self.kind], self.settings, keys, *constants_for(*topics)]
+        self.key: str = fingerprint(own)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stage) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __repr__(self) -> str:
+        return f"{self.kind}/{self.key}"
 
     @property
     def id(self) -> str:
@@ -48,18 +79,21 @@ class Stage:
 
     @property
     def name(self) -> str:
-        """Its place in the store. A run's layers lie together, so that each can continue another."""
-        if self.kind == "layer":
-            return f"{self.inputs['run'].name}/{self.settings['epochs']}"
-        return f"{self.kind}/{self.key}"
+        """Its place in the store."""
+        return repr(self)
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        values = [*vars(self).values(), *(getattr(vars(self)[n], "code", None) for n in self.flat)]
+        return [value for value in values if isinstance(value, Plugin)]
+
+    @classmethod
+    def unflattened(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """The `flat` fields, from stored settings."""
+        return {}
 
 
-def stage(kind: str, settings: dict[str, Any], /, **inputs: Stage | None) -> Stage:
-    present = {role: value for role, value in inputs.items() if value is not None}
-    keys = {role: value.key for role, value in present.items()}
-    constants = constants_for(kind, settings.get("kind"), settings.get("objective"))
-    key = fingerprint([kind, VERSIONS[kind], settings, keys, *constants])
-    return Stage(kind, key, settings, present)
+S = TypeVar("S", bound=Stage)
 
 
 def walk(roots: Iterable[Stage]) -> Iterator[Stage]:
@@ -77,8 +111,12 @@ def walk(roots: Iterable[Stage]) -> Iterator[Stage]:
         yield from visit(root)
 
 
-def of_kind(roots: Iterable[Stage], *kinds: str) -> list[Stage]:
-    return [node for node in walk(roots) if node.kind in kinds]
+def of_kind(roots: Iterable[Stage], *kinds: type[S]) -> list[S]:
+    return [node for node in walk(roots) if isinstance(node, kinds)]
+
+
+def plugins_in(roots: Iterable[Stage]) -> list[Plugin]:
+    return list(dict.fromkeys(plugin for node in walk(roots) for plugin in node.plugins))
 
 
 def to_json(roots: Iterable[Stage]) -> list[list]:
@@ -88,9 +126,15 @@ def to_json(roots: Iterable[Stage]) -> list[list]:
     ]
 
 
-def from_json(nodes: list[list]) -> dict[str, Stage]:
-    """By key."""
+def from_json(nodes: list[list], plugins: Iterable[Plugin]) -> dict[str, Any]:
+    """By key. Each keeps the key and settings that it was stored with, by whichever release."""
     out: dict[str, Stage] = {}
-    for kind, key, settings, inputs in nodes:
-        out[key] = Stage(kind, key, settings, {role: out[below] for role, below in inputs.items()})
+    code = {plugin.digest: plugin for plugin in plugins}
+    for kind, key, settings, roles in nodes:
+        cls, inputs = Stage._kinds[kind], {role: out[below] for role, below in roles.items()}
+        values = settings | {n: code[settings[n]] for n in ("code", "measure") if n in settings}
+        own = {n: restored(t, values[n]) for n, t in get_annotations(cls).items() if n in values}
+        out[key] = cls.__new__(cls)
+        vars(out[key]).update(own | cls.unflattened(values) | inputs)
+        vars(out[key]).update(key=key, settings=settings, inputs=inputs)
     return out

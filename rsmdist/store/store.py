@@ -25,10 +25,10 @@ import safetensors.numpy
 from rsmdist.data.locations import file_system, is_uri, write_atomically
 from rsmdist.errors import InputError, WorkError
 from rsmdist.records import Record, split
+from rsmdist.store.graph import LearntStage
 from rsmdist.store.stages import Stage, fingerprint, of_kind
 
 FORMAT = 1
-LEARNT = ("projection", "codebook", "vocabulary")
 KEY, EPOCHS, TAG = "[0-9a-f]{24}", "[0-9]+(?:-partial)?", "[0-9a-f]{12}"  # the shapes of names
 _MANIFEST_START = b'{"crc32": 0, "body": {"meta": '
 _ARRAYS_START = b'{"__metadata__":{"writer":"rsmdist store"}'  # after the header's 8-byte length
@@ -73,7 +73,7 @@ class Store:
         return self.checksums.get(learnt.name)
 
     def basis(self) -> dict[str, str | None]:
-        below = of_kind(self.stage.inputs.values(), *LEARNT) if self.stage else []
+        below = of_kind(self.stage.inputs.values(), LearntStage) if self.stage else []
         return {learnt.name: self.checksum(learnt) for learnt in below}
 
     @cached_property
@@ -105,10 +105,8 @@ class Store:
         if manifest["basis"] and (old := self.manifest(name)) and not self._fits(old):
             self.remove(name)
         if arrays:
-            data, file = (
-                safetensors.numpy.save(arrays, {"writer": "rsmdist store"}),
-                f"{name}.{uuid.uuid4().hex[:12]}.safetensors",
-            )
+            data = safetensors.numpy.save(arrays, {"writer": "rsmdist store"})
+            file = f"{name}.{uuid.uuid4().hex[:12]}.safetensors"
             self._put(file, data)
             manifest |= {"file": file, "size": len(data), "crc32": zlib.crc32(data)}
         body = json.dumps(manifest)

@@ -135,7 +135,7 @@ def _experiment_tags(ledger: Ledger) -> dict[str, Any]:
     view = {
         "selectedColumns": columns,
         "orderByKey": f"metrics.`{ledger.metric}`",
-        "orderByAsc": ledger.objective == "perplexity",
+        "orderByAsc": ledger.goal.falls,
         "searchFilter": f"tags.{SUPERSEDED} = 'false'",
     }
     return {

@@ -1,5 +1,6 @@
 """The winner as an MLflow pyfunc model."""
 
+import os
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ class Served:
 
 
 def _load_pyfunc(path: str) -> Served:  # the name that MLflow looks for
-    return Served(SavedModel.load(path))
+    return Served(SavedModel.load(path, trust=os.environ.get("RSMDIST_TRUST", "").split()))
 
 
 def log_winner(mirror: Mirror, ledger: Ledger) -> None:

@@ -10,101 +10,87 @@ from rsmdist.data.labels import label_matrix
 from rsmdist.errors import DivergedError, InputError
 from rsmdist.metrics import classification as metrics
 from rsmdist.metrics.retrieval import retrieve
+from rsmdist.models.design import fit
 from rsmdist.models.model import Model
+from rsmdist.plugins import Trust
 from rsmdist.records import Record, prefixed, section
 from rsmdist.results.ledger import code_version
-from rsmdist.store.stages import Stage
+from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
 from rsmdist.store.store import MissingError
-from rsmdist.work.fitting import Fitter
+from rsmdist.work.fitting import StageTask
 from rsmdist.work.workshop import Workshop
 
 FINAL = (DivergedError, InputError)  # failures that a repeat would only repeat
 
 
-def score(shop: Workshop, scores: Stage, worker: Record | None = None) -> None:
+def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> None:
     """Store a point's outcome: its scores, or why it can have none."""
-    stage = scores.inputs["model"]
+    stage = scores.model
     try:
-        trained, start = _trained(shop, stage), time.monotonic()
-        if scores.settings["selection"] == "test":
-            tested, validated = section("judged", trained), {}
-        else:
-            model = Model.from_state(section("model", trained), shop.device)
-            tested = _evaluate(
-                shop, stage, model, trained, scores.inputs["counts"], scores.inputs.get("labels")
-            )
+        trained, start = train_model(shop, stage), time.monotonic()
+        tested, validated = section("judged", trained), {}
+        if scores.selection != "test":
+            trust = Trust(folder=next((own.folder for own in stage.plugins), "."), wholly=True)
+            model = Model.from_state(section("model", trained), shop.device, trust)
+            tested = _evaluate(shop, stage, model, trained, scores.counts, scores.labels)
             validated = trained.get("judged.metrics", {})
     except FINAL as error:
         shop.store.of(scores).write(scores.name, {"error": str(error)})
         return
-    found = {f"val_{name}": v for name, v in validated.items()} | {
-        f"test_{name}": v for name, v in tested["metrics"].items()
-    }
-    spent = trained["spent"]
-    found |= {
-        "seconds_pretraining": sum(spent.values()) - spent[stage.key],
-        "seconds_finetuning": spent[stage.key],
-        "seconds_scoring": time.monotonic() - start,
-    }
+    found = {f"val_{name}": value for name, value in validated.items()}
+    found |= {f"test_{name}": value for name, value in tested["metrics"].items()}
+    found["seconds_pretraining"] = sum(trained["spent"].values()) - trained["spent"][stage.key]
+    found["seconds_finetuning"] = trained["spent"][stage.key]
+    found["seconds_scoring"] = time.monotonic() - start
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
-    shop.store.of(scores).write(
-        scores.name,
-        tested
-        | kept
-        | {
-            "metrics": found,
-            "code_version": code_version(),
-            "worker": {"host": socket.gethostname()} | (worker or {}),
-        },
-    )
+    about = {
+        "code_version": code_version(),
+        "worker": {"host": socket.gethostname()} | (worker or {}),
+    }
+    shop.store.of(scores).write(scores.name, tested | kept | about | {"metrics": found})
 
 
-def _trained(shop: Workshop, stage: Stage) -> Record:
+def train_model(shop: Workshop, stage: ModelStage) -> Record:
     with suppress(MissingError):
         return shop.store.of(stage).read(stage.name)
-    layers = shop.layers(stage.inputs.get("layer"))
-    start, fitted = time.monotonic(), Fitter(shop, stage).fit()
-    spent = {layer.inputs["run"].key: state["seconds"] for layer, state in layers}
+    layers = shop.layers(stage.layer)
+    start, task = time.monotonic(), StageTask(shop, stage)
+    fitted, counts = fit(stage.learner, stage.judging, task), task.counts("train").matrix
+    if isinstance(codes := fitted.model.codes(counts[:: 1 + counts.shape[0] // 256]), np.ndarray):
+        fitted.extras["middle"] = codes.mean(0)  # where a search centres the codes
+    spent = {layer.run.key: state["seconds"] for layer, state in layers}
     spent[stage.key] = max(
-        time.monotonic() - start, fitted.resumable.seconds if fitted.resumable else 0
+        time.monotonic() - start, task.resumable.seconds if task.resumable else 0
     )
     for depth, (_, state) in enumerate(layers):
         fitted.curves[f"rbm{depth}_loss" if depth else "pretrain_loss"] = state["losses"]
     if layers:
         fitted.derived["model.learning_rate"] = layers[0][1]["rate"]
-    record = prefixed("model", fitted.model.state()) | fitted.extras
-    record |= {
-        "best_epoch": fitted.best_epoch,
-        "curves": fitted.curves,
-        "derived": fitted.derived,
-        "spent": spent,
-    }
-    if "judge" in stage.inputs:
-        judged = _evaluate(
-            shop,
-            stage,
-            fitted.model,
-            record,
-            stage.inputs["judge"],
-            stage.inputs.get("judge_labels"),
-        )
+    record = prefixed("model", fitted.model.state()) | fitted.extras | {"spent": spent}
+    record |= {"best_epoch": fitted.best_epoch, "curves": fitted.curves, "derived": fitted.derived}
+    if stage.judge:
+        judged = _evaluate(shop, stage, fitted.model, record, stage.judge, stage.judge_labels)
         record |= prefixed("judged", judged)
     shop.store.of(stage).write(stage.name, record)
-    if fitted.resumable:
-        fitted.resumable.tidy()
+    if task.resumable:
+        task.resumable.tidy()
     return record
 
 
 def _evaluate(
-    shop: Workshop, stage: Stage, model: Model, trained: Record, rows: Stage, truth: Stage | None
+    shop: Workshop,
+    stage: ModelStage,
+    model: Model,
+    trained: Record,
+    rows: MatrixStage,
+    truth: LabelsStage | None,
 ) -> Record:
-    counts = shop.counts(rows).matrix
-    if truth is None:
+    if not (truth and stage.labels):
         return {"metrics": _perplexity(shop, stage, trained, rows)}
-    labels = shop.labels(truth)
-    if stage.settings["objective"] == "retrieval_map":
-        database = model.codes(shop.counts(stage.inputs["train"]).matrix)
-        found = retrieve(model.codes(counts), labels, database, shop.labels(stage.inputs["labels"]))
+    counts, labels = shop.counts(rows).matrix, shop.labels(truth)
+    if not (measure := stage.goal.measure):
+        database = model.codes(shop.counts(stage.train).matrix)
+        found = retrieve(model.codes(counts), labels, database, shop.labels(stage.labels))
         at = {f"precision_at_{k}": value for k, value in found.precision_at.items()}
         return {
             "metrics": {"retrieval_map": found.mean_average_precision} | at,
@@ -118,23 +104,26 @@ def _evaluate(
     out = {"scores": scores, "class_ap": [None if np.isnan(ap) else float(ap) for ap in precisions]}
     overall = {"map": metrics.mean_average_precision(labels, scores)}
     if labels.ndim == 2:
-        return out | {"metrics": overall, "thresholds": metrics.best_thresholds(labels, scores)}
-    confusion = metrics.confusion_matrix(labels, scores)
-    overall |= {
-        "accuracy": metrics.accuracy(labels, scores),
-        "macro_f1": metrics.macro_f1(confusion),
-    }
-    return out | {"metrics": overall, "confusion": confusion}
+        out["thresholds"] = metrics.best_thresholds(labels, scores)
+    else:
+        out["confusion"] = confusion = metrics.confusion_matrix(labels, scores)
+        overall["accuracy"] = metrics.accuracy(labels, scores)
+        overall["macro_f1"] = metrics.macro_f1(confusion)
+    if stage.objective not in overall:
+        overall[stage.objective] = measure(labels, scores)
+    return out | {"metrics": overall}
 
 
-def _perplexity(shop: Workshop, stage: Stage, trained: Record, rows: Stage) -> dict[str, float]:
+def _perplexity(shop: Workshop, stage: ModelStage, trained: Record, rows: MatrixStage) -> Record:
     from rsmdist.models import likelihood
 
-    effort = stage.settings["ais_steps"], stage.settings["seed"]
-    train, held_out = (shop.counts(matrix).matrix for matrix in (stage.inputs["train"], rows))
-    if layer := stage.inputs.get("layer"):
-        encoding = shop.encoding(layer.inputs["run"])
-        found = likelihood.perplexity(shop.stack(layer)[0], shop.rows(encoding, rows), *effort)
+    effort = stage.judging.ais_steps or 0, stage.seed
+    train, held_out = shop.counts(stage.train).matrix, shop.counts(rows).matrix
+    if stage.layer:
+        encoding = shop.encoding(stage.layer.run)
+        found = likelihood.perplexity(
+            shop.stack(stage.layer)[0], shop.rows(encoding, rows), *effort
+        )
         train, held_out = encoding.apply(train), encoding.apply(held_out)
     else:
         found = likelihood.topic_perplexity(trained["topics"], trained["prior"], held_out, *effort)

@@ -11,15 +11,15 @@ import torch
 
 from rsmdist.kernels.rows import Rows, to_rows
 from rsmdist.models.contrastive import Pretrainer
-from rsmdist.models.encoding import Encoding
+from rsmdist.models.encoding import Encoding, encoding_for
 from rsmdist.models.harmonium import Harmonium
-from rsmdist.models.settings import Pretraining
+from rsmdist.models.learner import Counts
 from rsmdist.models.stacking import T, next_layer
 from rsmdist.records import Record
 from rsmdist.store.checkpoints import Resumable
+from rsmdist.store.graph import LayerStage, RunStage
 from rsmdist.store.stages import Stage
 from rsmdist.store.store import MissingError, Store
-from rsmdist.work.extraction import Counts
 
 
 class Workshop:
@@ -40,46 +40,37 @@ class Workshop:
     def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
         return Resumable(self.store.of(stage), stage.name, trainer, self.tick)
 
-    def pretrain(self, layer: Stage, deadline: float = math.inf) -> int:
+    def pretrain(self, layer: LayerStage, deadline: float = math.inf) -> int:
         """Work towards a layer, and give the epochs reached. The run stays at hand for the next."""
-        run, epochs = layer.inputs["run"], layer.settings["epochs"]
+        run, epochs = layer.run, layer.epochs
         if self._stored(layer):
             return epochs
         if run not in self._running or self._running[run].trainer.epochs_done > epochs:
-            below = [model.layer for model in self.stack(run.inputs.get("below"))]
-            encoding, settings = (
-                self.encoding(run),
-                Pretraining(**run.settings["pretraining"], epochs=epochs),
-            )
-            trainer = next_layer(
-                below,
-                self.rows(encoding, run.inputs["counts"]),
-                encoding.visible,
-                settings,
-                run.settings["seed"],
-            )
+            below, encoding = [model.layer for model in self.stack(run.below)], self.encoding(run)
+            rows = self.rows(encoding, run.counts)
+            trainer = next_layer(below, rows, encoding.visible, run.pretraining, run.seed)
             self._running[run] = self.resumable(run, trainer)
         running = self._running.pop(run)
         running.catch_up(epochs)
         if running.advance(epochs, deadline):
             running.keep()
-        if "below" not in run.inputs:
+        if not run.below:
             self._running = {run: running}
         return running.trainer.epochs_done
 
-    def layers(self, top: Stage | None) -> list[tuple[Stage, Record]]:
+    def layers(self, top: LayerStage | None) -> list[tuple[LayerStage, Record]]:
         """The stack up to `top`, from the counts upwards, trained as far as it is missing."""
         if top is None:
             return []
-        below = self.layers(top.inputs["run"].inputs.get("below"))
+        below = self.layers(top.run.below)
         if not self._stored(top):
             self.pretrain(top)
         return [*below, (top, self._latest.get(top) or self.store.read(top.name))]
 
-    def stack(self, top: Stage | None) -> list[Harmonium]:
+    def stack(self, top: LayerStage | None) -> list[Harmonium]:
         return [Harmonium.from_state(state, self.device) for _, state in self.layers(top)]
 
-    def _stored(self, layer: Stage) -> bool:
+    def _stored(self, layer: LayerStage) -> bool:
         if layer not in self._latest:
             with suppress(MissingError):
                 state = {
@@ -98,7 +89,5 @@ class Workshop:
     def _labels(self, labels: Stage) -> np.ndarray:
         return self.store.read(labels.name)["labels"]
 
-    def _encoding(self, run: Stage) -> Encoding:
-        settings, (matrix, widths) = run.settings["encoding"], self.counts(run.inputs["counts"])
-        wings = list(zip(settings["units"], widths, strict=True))
-        return Encoding.learn(wings, settings["scaling"], settings["length"], matrix)
+    def _encoding(self, run: RunStage) -> Encoding:
+        return encoding_for(run.encoding, self.counts(run.counts))

@@ -67,6 +67,7 @@ def test_plan_tells_a_program_what_it_understood(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("strace") or os.geteuid() != 0, reason="needs strace and root")
+@pytest.mark.slow
 def test_the_demo_stays_on_loopback(tmp_path):
     """In a network of its own, whose default route leads nowhere, so that a slip goes no further."""
     network = "ip link set lo up; ip link add out type veth peer name end; ip addr add 10.9.8.7/24 dev out"
@@ -93,6 +94,7 @@ def test_the_demo_stays_on_loopback(tmp_path):
     assert len(rows) == 12 and rows[0]["metrics"]["refit_test_map"] > 0.5
 
 
+@pytest.mark.slow
 def test_credentials_are_never_written_down(tmp_path):
     sweep = counts_sweep(
         counts_folder(tmp_path / "counts"), tracking={"uri": "http://ann:s3cret@127.0.0.1:9"}

@@ -15,6 +15,7 @@ import pytest
 import rsmdist
 from tests.samples import TOPICS, command, picture_folder, runs_in, tickets, write_table
 
+pytestmark = pytest.mark.slow
 CLASSES = ("<script>alert(1)</script>", "=1+1", "café (hot)")
 
 

@@ -12,7 +12,7 @@ from rsmdist.results.ledger import Ledger
 from tests.cluster.hosts import HEAD, POSSIBLE, Hosts, kill, wait_until
 from tests.samples import COMMAND, picture_folder, runs_in, scores_of, write_sweep
 
-pytestmark = pytest.mark.skipif(not POSSIBLE, reason="needs root and iproute2")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not POSSIBLE, reason="needs root and iproute2")]
 
 # A stage has begun once the store has the first file of this kind.
 STAGES = {

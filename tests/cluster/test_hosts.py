@@ -20,6 +20,7 @@ from tests.samples import (
     write_sweep,
 )
 
+pytestmark = pytest.mark.slow
 needs_hosts = pytest.mark.skipif(not POSSIBLE, reason="needs root and iproute2")
 JOIN = "--address", f"{HEAD}:6379"
 
@@ -130,6 +131,31 @@ def test_a_sweep_waits_for_workers_and_fills_declared_gpus():
             "1",
             "1",
         ]  # four workers at once, two on each
+
+
+@needs_hosts
+def test_own_parts_reach_hosts_that_cannot_see_their_file(tmp_path):
+    with Hosts() as hosts:
+        hosts.ray(1, cpus=0)
+        for host in (2, 3):
+            hosts.add(host)
+            hosts.ray(host, cpus=1)
+        data = picture_folder(hosts.shared / "shapes", train=60)
+        hosts.run(1, "cp", "-r", Path(__file__).parents[2] / "examples", "/tmp/private")
+        forest = "model.0.kind=sklearn.ensemble:RandomForestClassifier"
+        settings = "data.format=folders", f"data.path={data}", forest
+        hosts.rsmdist("run", "/tmp/private/own-parts.yaml", *settings, *JOIN)
+        workdir = hosts.shared / "rsmdist-work"
+        found = records(workdir / "store", "descriptors/*/*.json") + records(
+            workdir / "store", "scores/*.json"
+        )
+        assert {record["worker"]["node"] for record in found} == {"10.77.0.2", "10.77.0.3"}
+        runs = runs_in(workdir, "own-parts")
+        assert len(runs) == 3 and all(r.data.metrics["test_balanced_accuracy"] > 0.6 for r in runs)
+        run = next(run for run in runs if "model.params.n_estimators" in run.data.params)
+        hosts.rsmdist("export", "own-parts", "model", "--run", run.data.tags["rsmdist.point"])
+        trust = "--trust=parts:orb", "--trust=sklearn.ensemble:RandomForestClassifier"
+        assert "ellipse" in hosts.run(2, *COMMAND, "predict", "model", data / "test", *trust)
 
 
 @needs_hosts

@@ -20,6 +20,7 @@ def run(tmp_path, workdir, model, status=0):
     return done.stderr, Ledger.load(workdir, "tiny").rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("room", "workers"), [(1.5, 1), (10, 2)])
 def test_only_as_many_trials_run_at_once_as_fit(tmp_path, workdir, monkeypatch, room, workers):
     """With a core to spare, a trial would wait for leaves that it has handed to tasks."""
@@ -29,6 +30,7 @@ def test_only_as_many_trials_run_at_once_as_fit(tmp_path, workdir, monkeypatch, 
     assert min(2, len({row.outcome["worker"]["process"] for row in rows})) == workers
 
 
+@pytest.mark.slow
 def test_a_trial_that_ray_kills_for_memory_says_so(tmp_path, workdir, monkeypatch):
     monkeypatch.setenv("RAY_memory_usage_threshold", "0.001")
     monkeypatch.setenv("RAY_min_memory_free_bytes", "-1")

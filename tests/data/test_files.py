@@ -9,7 +9,7 @@ from PIL import Image
 from rsmdist.data.dataset import Source
 from rsmdist.data.decoding import decode_text
 from rsmdist.data.pictures import decode_image
-from rsmdist.data.readers import READERS
+from rsmdist.data.readers import FORMATS
 from rsmdist.errors import InputError
 from rsmdist.plan.corpus import load_corpus
 from rsmdist.spec.file import load
@@ -112,11 +112,11 @@ def test_all_problems_come_in_one_message(tmp_path):
 
 
 def test_voc_lists_and_annotations_agree(voc, tmp_path):
-    listed = READERS["voc"](Source(str(voc), "images"))
+    listed = FORMATS["voc"].read(Source(str(voc), "images"))
     assert len(listed.classes) == 20 and (listed.labels == -1).any()
     for name in ("JPEGImages", "Annotations"):
         (tmp_path / name).symlink_to(voc / name)
-    annotated = READERS["voc"](Source(str(tmp_path), "images"))
+    annotated = FORMATS["voc"].read(Source(str(tmp_path), "images"))
     order = np.argsort([item.name for item in listed.items])
     assert np.array_equal(annotated.labels, listed.labels[order])
 
@@ -132,7 +132,7 @@ def test_voc_with_custom_classes(tmp_path):
         (tmp_path / "Annotations" / f"{name}.xml").write_text(
             f"<annotation>{things}</annotation>", "utf-8"
         )
-    dataset = READERS["voc"](Source(str(tmp_path), "images"))
+    dataset = FORMATS["voc"].read(Source(str(tmp_path), "images"))
     assert dataset.classes == ["NA", "café"] and dataset.labels.tolist() == [[0, 1], [-1, 1]]
 
 
@@ -140,4 +140,4 @@ def test_train_can_be_a_class(tmp_path):
     for name in ("car", "train"):
         (tmp_path / name).mkdir()
         CLEAN.save(tmp_path / name / "a.png")
-    assert READERS["folders"](Source(str(tmp_path), "images")).classes == ["car", "train"]
+    assert FORMATS["folders"].read(Source(str(tmp_path), "images")).classes == ["car", "train"]

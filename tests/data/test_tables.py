@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
 
 from rsmdist.data.dataset import Source
-from rsmdist.data.readers import READERS
+from rsmdist.data.readers import FORMATS
 from rsmdist.errors import InputError
 from tests.samples import counts_folder
 
@@ -29,7 +29,7 @@ def as_csv(rows=(HEADER, *ROWS), **dialect):
 
 def read(content, tmp_path, **settings):
     (tmp_path / "table").write_bytes(content.encode() if isinstance(content, str) else content)
-    return READERS["table"](Source(str(tmp_path / "table"), "text", **settings))
+    return FORMATS["table"].read(Source(str(tmp_path / "table"), "text", **settings))
 
 
 FORMS = {
@@ -94,7 +94,7 @@ def test_a_doubtful_table_is_refused_with_its_cause(content, message, tmp_path):
 @pytest.mark.parametrize("suffix", ["mtx", "svmlight"])
 def test_other_count_files_equal_npz(suffix, tmp_path):
     folder = counts_folder(tmp_path)
-    wanted = READERS["counts"](Source(str(folder), "counts"))
+    wanted = FORMATS["counts"].read(Source(str(folder), "counts"))
     for part in ("train", "test"):
         counts, labels = sp.load_npz(folder / f"{part}.npz"), folder / f"{part}_labels.npy"
         (folder / f"{part}.npz").unlink()
@@ -103,7 +103,7 @@ def test_other_count_files_equal_npz(suffix, tmp_path):
         else:
             dump_svmlight_file(counts, np.load(labels), str(folder / f"{part}.svmlight"))
             labels.unlink()
-    found = READERS["counts"](Source(str(folder), "counts"))
+    found = FORMATS["counts"].read(Source(str(folder), "counts"))
     assert found.items == wanted.items and np.array_equal(found.labels, wanted.labels)
 
 

@@ -25,6 +25,8 @@ ESTIMATORS = [
     *(getattr(rsmdist, name)(4, epochs=2) for name in HARMONIUMS),
     rsmdist.RSMClassifier(8, epochs=2, finetune_epochs=2),
     rsmdist.Autoencoder(8, epochs=2, rbm_hidden=(4,), rbm_epochs=2, finetune_epochs=2),
+    rsmdist.Classifier(kind="svm"),
+    rsmdist.Encoder(4, epochs=2),
     rsmdist.Codebook(2),
 ]
 
@@ -80,6 +82,7 @@ def test_binary_codes_retrieve_their_class():
 @pytest.mark.parametrize(
     ("name", "target"), [("voc2007-sift2048", 0.3365), ("20news-infogain2000", 0.80)]
 )
+@pytest.mark.slow
 def test_the_defaults_reach_the_scores_of_the_thesis(shared, name, target):
     train, test = (
         (sp.load_npz(shared / name / f"{p}.npz"), np.load(shared / name / f"{p}_labels.npy"))

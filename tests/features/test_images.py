@@ -9,9 +9,10 @@ from sklearn.cluster import KMeans
 
 import rsmdist
 from rsmdist.data.pictures import load_image
-from rsmdist.features import dense_sift, pca_sift, sift
-from rsmdist.features.descriptors import describe
-from rsmdist.features.settings import Describing
+from rsmdist.features import pca_sift
+from rsmdist.features.dense_sift import DenseSift
+from rsmdist.features.descriptors import restore_describer
+from rsmdist.features.sift import Sift
 from rsmdist.features.visual import distance_counts, word_counts
 from tests.samples import picture
 
@@ -20,11 +21,11 @@ PHOTO = data.camera()[::2, ::2].copy()
 
 def test_sift_is_that_of_opencv():
     wanted = cv2.SIFT.create().detectAndCompute(PHOTO, None)[1]
-    assert np.array_equal(sift.describe(PHOTO, Describing(root=False)).descriptors, wanted)
+    assert np.array_equal(Sift(root=False).describe(PHOTO).descriptors, wanted)
 
 
 def test_dense_sift_agrees_with_opencv_on_which_patches_are_alike():
-    found, _ = dense_sift.describe(PHOTO, Describing("dense-sift", root=False, step=8, sizes=(4,)))
+    found, _ = DenseSift(root=False, step=8, sizes=(4,)).describe(PHOTO)
     centres = np.arange(0, 256 - 12.5, 8) + 6
     keypoints = [cv2.KeyPoint(x, y, 4 / 1.5, 0) for y in centres for x in centres]
     wanted = cv2.SIFT.create(sigma=0.8).compute(PHOTO, keypoints)[1]
@@ -33,11 +34,9 @@ def test_dense_sift_agrees_with_opencv_on_which_patches_are_alike():
 
 
 def test_pca_sift_matches_keypoints_across_a_rotation():
-    settings = Describing("pca-sift")
-    projection = pca_sift.learn_projection([data.coins(), data.text(), data.brick()] * 2, settings)
-    one, other = (
-        pca_sift.describe(image, settings, projection) for image in (PHOTO, np.rot90(PHOTO).copy())
-    )
+    settings = pca_sift.PcaSift()
+    projection = settings.learn_projection([data.coins(), data.text(), data.brick()] * 2)
+    one, other = (settings.describe(image, projection) for image in (PHOTO, np.rot90(PHOTO).copy()))
     nearest = torch.cdist(*(torch.tensor(d.descriptors).float() for d in (one, other))).argmin(1)
     x, y = one.positions.T.astype(int)
     assert one.descriptors.shape[1] == 36
@@ -70,7 +69,9 @@ def test_a_thin_picture_has_no_descriptors(kind, colour, width, shape):
     pixels = np.random.default_rng(0).integers(256, size=shape + (3,) * colour, dtype=np.uint8)
     projection = np.ones((pca_sift.WIDTH + 1, width), np.float32) if kind == "pca-sift" else None
     pixels = load_image(pixels, 640, colour)
-    found, positions = describe(pixels, Describing(kind, colour=colour), projection)
+    found, positions = restore_describer({"kind": kind, "colour": colour}).describe(
+        pixels, projection
+    )
     assert found.shape == (0, width) and positions.shape == (0, 2)
 
 
@@ -81,8 +82,8 @@ def test_cells_are_rows_by_columns():
 
 def test_each_descriptor_counts_for_its_nearest_words():
     words = rsmdist.VisualWords(128).fit([PHOTO])
-    descriptors = sift.describe(PHOTO, Describing()).descriptors
-    order = cdist(descriptors, words.codebook_.centres_, "sqeuclidean").argsort(kind="stable")
+    descriptors = Sift().describe(PHOTO).descriptors
+    order = cdist(descriptors, words.counter_.centres, "sqeuclidean").argsort(kind="stable")
     wanted = np.bincount(order[:, :2].ravel(), minlength=128)
     assert np.array_equal(words.transform([PHOTO]).toarray()[0], wanted)
     with pytest.raises(rsmdist.InputError, match="nearest must be at most"):
@@ -90,7 +91,7 @@ def test_each_descriptor_counts_for_its_nearest_words():
 
 
 def test_distance_counts_are_scaled_down_to_the_words():
-    descriptors = sift.describe(PHOTO, Describing(root=False)).descriptors
+    descriptors = Sift(root=False).describe(PHOTO).descriptors
     assert distance_counts(descriptors, torch.device("cpu")).sum() == len(descriptors)
 
 
@@ -103,7 +104,7 @@ def test_weibull_fits_recover_their_parameters():
 @pytest.mark.parametrize("seeding", ["random", "k-means++"])
 @pytest.mark.parametrize("scale", [1, 0.01])
 def test_a_codebook_is_close_to_full_k_means(seeding, scale):
-    points = dense_sift.describe(PHOTO, Describing("dense-sift", step=4)).descriptors * scale
+    points = DenseSift(step=4).describe(PHOTO).descriptors * scale
     codebook = rsmdist.Codebook(64, seeding=seeding).fit(points)
     wanted = KMeans(64, n_init=1, random_state=0).fit(points).inertia_ / len(points)
     assert -codebook.score(points) < 1.04 * wanted

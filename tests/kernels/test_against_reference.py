@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from skimage import data
 
-from rsmdist.features import dense_sift, pca_sift
-from rsmdist.features.settings import Describing
+from rsmdist.features.dense_sift import DenseSift
+from rsmdist.features.pca_sift import PcaSift
 from rsmdist.kernels import distances
 from rsmdist.kernels.batch import DenseBatch
 from rsmdist.kernels.binary import binary_product, plain_binary_product
@@ -132,20 +132,20 @@ def test_dense_product_without_tuning_is_exact(switch_to):
 def test_dense_sift(root, switch_to):
     picture = data.astronaut()[::3, ::4].copy()
     picture[:50] = 90 + picture[:50] // 32  # some patches are too flat to describe
-    settings = Describing("dense-sift", root=root, colour=True)
-    tuned = dense_sift.describe(picture, settings).descriptors.astype(int)
+    settings = DenseSift(root=root, colour=True)
+    tuned = settings.describe(picture).descriptors.astype(int)
     switch_to("plain")
-    apart = abs(dense_sift.describe(picture, settings).descriptors - tuned)
+    apart = abs(settings.describe(picture).descriptors - tuned)
     assert 0.5 < tuned[:, :128].any(1).mean() < 0.95
     assert apart.max() <= 1 and apart.mean() < 1e-3
 
 
 def test_pca_sift_patches(switch_to):
-    picture, settings = data.camera()[::3, ::4].copy(), Describing("pca-sift")
-    tuned = pca_sift.patches(picture, settings).descriptors
+    picture, settings = data.camera()[::3, ::4].copy(), PcaSift()
+    tuned = settings.patches(picture).descriptors
     switch_to("plain")
     assert len(tuned) > 50
-    np.testing.assert_allclose(pca_sift.patches(picture, settings).descriptors, tuned, atol=1e-5)
+    np.testing.assert_allclose(settings.patches(picture).descriptors, tuned, atol=1e-5)
 
 
 @pytest.mark.skipif(not AVX512, reason="this run already takes the narrow kernels")
@@ -160,6 +160,7 @@ def test_pca_sift_patches(switch_to):
     ],
     ids=["avx2", "generic"],
 )
+@pytest.mark.slow
 def test_the_kernels_of_a_cpu_without_avx512(cpu, tests):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", __file__, "-k", tests],

@@ -10,10 +10,10 @@ from rsmdist.kernels.random import multinomial
 from rsmdist.kernels.rows import to_rows
 from rsmdist.models.backprop import backpropagate
 from rsmdist.models.contrastive import cd_gradients, initial_model
-from rsmdist.models.kinds import HARMONIUMS
+from rsmdist.models.kinds import KINDS
 from rsmdist.models.layer import lay_out
 from rsmdist.models.optimizer import Optimizer
-from rsmdist.models.settings import override, recipe_named
+from rsmdist.models.settings import recipe_named
 from rsmdist.models.targets import SigmoidTargets
 from tests.samples import topic_counts
 
@@ -24,10 +24,12 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 @pytest.mark.parametrize("recipe", ["fast", "thesis"])
-@pytest.mark.parametrize("kind", HARMONIUMS)
+@pytest.mark.parametrize(
+    "kind", [n for n, k in KINDS.items() if k.learner.pretrained and k.hidden and not k.upper]
+)
 def test_a_training_step_never_waits_for_the_device(kind, recipe):
-    (wings, units), defaults = HARMONIUMS[kind], recipe_named(recipe, 300)
-    settings = override(defaults.first, hidden=8, units=units, sparsity_cost=0.1)
+    wings, units, defaults = KINDS[kind].wings, KINDS[kind].hidden, recipe_named(recipe, 300)
+    settings = defaults.first.but(hidden=8, units=units, sparsity_cost=0.1)
     layout = lay_out([(name, 60 // len(wings)) for name in wings])
     means, sizes = torch.empty(len(wings), 60, device=META), torch.empty(len(wings), device=META)
     model, index = (

@@ -6,7 +6,7 @@ from rsmdist.kernels.batch import DenseBatch
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.rows import DenseRows
 from rsmdist.models.contrastive import Pretrainer, cd_gradients
-from rsmdist.models.settings import override, recipe_named
+from rsmdist.models.settings import recipe_named
 from rsmdist.models.stacking import train
 from tests.models.enumeration import COUNTED, HIDDEN, LENGTH, MODELS, enumerate_model, random_model
 
@@ -94,7 +94,7 @@ def test_a_long_chain_estimates_the_likelihood_gradient(kind):
     row = drawn(table, 1)
     table.log_marginal[row].backward()
     data = DenseBatch(table.visible[row].repeat(count, 1))
-    found = cd_gradients(model, data, override(FAST, cd_steps=15), seeded())
+    found = cd_gradients(model, data, FAST.but(cd_steps=15), seeded())
     for name, parameter in table.parameters.items():
         close(found[name], count * parameter.grad, 0.05 * count)
 
@@ -110,14 +110,14 @@ def test_the_thesis_leaves_the_length_out_of_the_hidden_bias_step():
 
 
 @EVERY_KIND
-@pytest.mark.parametrize("recipe", [FAST, THESIS, override(FAST, persistent=True)])
+@pytest.mark.parametrize("recipe", [FAST, THESIS, FAST.but(persistent=True)])
 def test_training_raises_the_exact_likelihood(kind, recipe):
     (wings, units), truth = MODELS[kind], enumerate_model(kind, random_model(kind, False))
     rows = drawn(truth, 4000)
     values = truth.visible[rows]
     sides = (values - values.mean(0)) @ torch.tensor([1.0, -1, -1, 1, -1])[: values.shape[1]]
     rows = rows[sides.abs().argsort()[2500:]]  # two clusters, which biases alone cannot fit
-    settings = override(recipe, hidden=HIDDEN, units=units, learning_rate=0.01, initial_scale=0.05)
+    settings = recipe.but(hidden=HIDDEN, units=units, learning_rate=0.01, initial_scale=0.05)
     trainer = Pretrainer(DenseRows(truth.visible[rows]), wings, settings, 0)
     before = enumerate_model(kind, trainer.model).log_marginal[rows].mean()
     after = enumerate_model(kind, train(trainer, 25).model).log_marginal[rows].mean()
@@ -130,7 +130,7 @@ def test_the_sparsity_penalty_pulls_activity_towards_its_target():
     )
     activities = []
     for cost in (0.0, 5.0):
-        settings = override(FAST, hidden=8, sparsity_target=0.4, sparsity_cost=cost)
+        settings = FAST.but(hidden=8, sparsity_target=0.4, sparsity_cost=cost)
         layer = train(Pretrainer(rows, [(COUNTED[0], 20)], settings, 0), 20).model.layer
         activities.append(float(layer.transform(rows).values.mean()))
     assert abs(activities[1] - 0.4) < 0.05 < abs(activities[0] - 0.4)

@@ -10,7 +10,7 @@ from rsmdist.kernels.cpu.batch import SparseRows
 from rsmdist.kernels.rows import DenseRows
 from rsmdist.models.backprop import _distance_and_norm
 from rsmdist.models.encoding import Encoding
-from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, override, recipe_named
+from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, recipe_named
 from tests.samples import topic_counts
 
 
@@ -49,7 +49,7 @@ def test_the_distance_and_norm_are_medians():
 def test_rows_that_are_alike_get_less_dropout_and_a_choice_stands():
     defaults = recipe_named("fast", 1000).softmax
     assert defaults.suited_to(4, 10).input_dropout < 0.1 < defaults.suited_to(9, 10).input_dropout
-    chosen = override(defaults, input_dropout=0.0, learning_rate=0.5).suited_to(9, 10)
+    chosen = defaults.but(input_dropout=0.0, learning_rate=0.5).suited_to(9, 10)
     assert (chosen.input_dropout, chosen.learning_rate) == (0, 0.5)
 
 

@@ -16,7 +16,7 @@ from rsmdist.models.contrastive import Pretrainer
 from rsmdist.models.finetuning import Finetuner
 from rsmdist.models.layer import Layer, lay_out
 from rsmdist.models.optimizer import Optimizer
-from rsmdist.models.settings import override, recipe_named
+from rsmdist.models.settings import recipe_named
 from rsmdist.models.stacking import train
 from rsmdist.models.targets import to_targets
 from rsmdist.models.units import Bernoulli
@@ -28,7 +28,7 @@ ROWS, WINGS = to_rows(COUNTS, CPU), [("replicated-softmax", 60)]
 
 
 def pretrainer(**settings):
-    return Pretrainer(ROWS, WINGS, override(FAST.first, hidden=16, **settings), 0)
+    return Pretrainer(ROWS, WINGS, FAST.first.but(hidden=16, **settings), 0)
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
@@ -109,7 +109,7 @@ def test_results_do_not_depend_on_the_number_of_threads():
     for threads in (1, 3):
         with own_threads(threads):
             trainer = Pretrainer(
-                rows, [("replicated-softmax", 1500)], override(FAST.first, hidden=600), 0
+                rows, [("replicated-softmax", 1500)], FAST.first.but(hidden=600), 0
             )
             states.append(train(trainer, 2).state())
     np.testing.assert_equal(*states)

@@ -5,15 +5,16 @@ from functools import cache
 import torch
 
 from rsmdist.features.kmeans import KMeans
-from rsmdist.features.settings import Clustering
+from rsmdist.features.sampling import Sampler
+from rsmdist.features.visual import part_of
 from rsmdist.models.stacking import train
 from rsmdist.plan.grid import make_plan
-from rsmdist.plan.sources import rows_of, tables_of
 from rsmdist.spec.file import load
+from rsmdist.store.graph import origin_of
 from rsmdist.store.shards import read_index
 from rsmdist.store.stages import walk
 from rsmdist.work import extraction
-from rsmdist.work.scoring import _trained, score
+from rsmdist.work.scoring import score, train_model
 from rsmdist.work.workshop import Workshop
 
 CPU = torch.device("cpu")
@@ -41,12 +42,9 @@ class ByHand:
                 yield stage
 
     def counts(self, matrix):
-        tables = tables_of(matrix)
-        if tables[0].kind != "given":
-            places = [self._inputs(table, rows_of(matrix, table))[1] for table in tables]
-            return extraction.assemble(self.store, tables, places)
-        rows, given = self.corpus.chosen[matrix.inputs["rows"]], self.corpus.dataset.counts
-        return extraction.side_by_side(tables, [given[t.settings["source"]][rows] for t in tables])
+        if places := [self._inputs(table, rows)[1] for table, rows in matrix.counted]:
+            return extraction.assemble(self.store, matrix.tables, places)
+        return extraction.side_by_side(matrix.tables, self.corpus.given(matrix))
 
     def _inputs(self, table, rows):
         items = self.corpus.items(rows)
@@ -58,7 +56,7 @@ class ByHand:
         self.store.write(stage.name, {"labels": labels})
 
     def _projection(self, stage):
-        extraction.learn_projection(self.store, stage, self.corpus.items(stage.inputs["rows"]))
+        extraction.learn_projection(self.store, stage, self.corpus.items(stage.rows))
 
     def _descriptors(self, stage):
         extraction.extract(self.store, stage, self.corpus.items(self.everything), {})
@@ -66,38 +64,33 @@ class ByHand:
     _tokens = _descriptors
 
     def _samples(self, stage):
-        inputs = self._inputs(stage.inputs["descriptors"], stage.inputs["rows"])
-        extraction.sample(self.store, stage, *inputs, 0.8, 100)
+        inputs = self._inputs(stage.descriptors, stage.rows)
+        extraction.sample(self.store, stage, *inputs, Sampler(stage.seed, 0.8, 100))
 
     def _codebook(self, stage):
-        samples, settings = stage.inputs["samples"], Clustering(**stage.settings["clustering"])
-        found = extraction.gather_sample(
-            self.store, self._inputs(samples, samples.inputs["rows"])[1]
-        )
-        means = KMeans(extraction.part_for(stage, found), settings, stage.settings["seed"], CPU)
+        places = self._inputs(stage.samples, stage.samples.rows)[1]
+        found = part_of(extraction.gather_sample(self.store, places), stage.columns)
+        means = KMeans(found, stage.clustering, stage.seed, CPU)
         self.store.write(stage.name, {"centres": train(means, means.epochs).result().numpy()})
 
     def _words(self, stage):
-        inputs = self._inputs(extraction.source_of(stage), self.everything)
+        inputs = self._inputs(origin_of(stage), self.everything)
         extraction.count_images(self.store, [stage], *inputs, CPU)
 
     _distances = _words
 
     def _vocabulary(self, stage):
-        places, labels = self._inputs(stage.inputs["tokens"], stage.inputs["rows"])[1], None
-        if "labels" in stage.inputs:
-            labels = self.shop.labels(stage.inputs["labels"])
-        extraction.learn_vocabulary(self.store, stage, places, labels)
+        extraction.learn_vocabulary(self.store, stage, self._inputs(stage.tokens, stage.rows)[1])
 
     def _terms(self, stage):
-        inputs = self._inputs(extraction.source_of(stage), self.everything)
+        inputs = self._inputs(origin_of(stage), self.everything)
         extraction.count_documents(self.store, [stage], *inputs)
 
     def _layer(self, stage):
         self.shop.pretrain(stage)
 
     def _model(self, stage):
-        _trained(self.shop, stage)
+        train_model(self.shop, stage)
 
     def _scores(self, stage):
         score(self.shop, stage)

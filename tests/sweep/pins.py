@@ -6,7 +6,6 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import get_args
 from unittest import mock
 
 import numpy as np
@@ -14,8 +13,8 @@ import scipy.sparse as sp
 from PIL import Image, ImageOps
 
 from rsmdist.kernels.switch import SWITCH, read_switch
+from rsmdist.models.kinds import KINDS
 from rsmdist.seeds import stream
-from rsmdist.spec.schema import Kind
 from rsmdist.store.shards import write_shard
 from rsmdist.store.stages import VERSIONS
 from tests.samples import counts_folder, picture, tickets, write_table
@@ -90,7 +89,7 @@ def sweeps(folder):
             vocabulary="infogain",
             **dict.fromkeys(cleaned, True),
         ),
-        "kinds": given(*get_args(Kind), model=stacked, **brief),
+        "kinds": given(*KINDS, model=stacked, **brief),
         "wings": given(
             "harmonium", model=TRAINING | {"wings": wings, "sparsity_cost": 0.1}, **brief
         ),

@@ -15,11 +15,14 @@ import rsmdist
 from rsmdist.data.downloads import unpack
 from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
+from rsmdist.models.rivals import Svm
+from rsmdist.models.settings import Judging
 from rsmdist.results.claims import stake_claim
 from rsmdist.results.cleaning import cleaning
 from rsmdist.results.ledger import Ledger, holding, latest_entry, sweep_names
 from rsmdist.results.rows import Row
-from rsmdist.store.stages import stage, walk
+from rsmdist.store.graph import LabelsStage, LayerStage, ModelStage, RunStage, ScoresStage
+from rsmdist.store.stages import walk
 from rsmdist.store.store import Store
 from tests.samples import command, counts_folder, counts_sweep
 
@@ -34,9 +37,15 @@ THEIR_CONTENTS = [b"mine", b"[]", b'{"crc32":0,"body":{"meta":{}}}', safetensors
 
 
 def scores(point):
-    layer = stage("layer", {"epochs": 2}, run=stage("run", {"hidden": point // 2}))
-    model = stage("model", {"point": point}, layer=layer, labels=stage("labels", {}))
-    return stage("scores", {}, model=model)
+    layer = LayerStage(epochs=2, run=RunStage(seed=point // 2))
+    model = ModelStage(
+        seed=point,
+        learner=Svm(kind="svm", weighting="tf"),
+        judging=Judging(),
+        layer=layer,
+        labels=LabelsStage(),
+    )
+    return ScoresStage(model=model)
 
 
 def records(*points):

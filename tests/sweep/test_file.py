@@ -41,7 +41,7 @@ def test_a_file_saved_another_way_reads_the_same(content, tmp_path):
         (CLEAN + "  hidden: -3\n", "model.hidden must be a whole number"),
         (CLEAN + "  kind: rsm\n", "duplicate key"),
         (CLEAN + "\tepochs: 3\n", "tab"),
-        (CLEAN.replace("dbn", "dbm"), "model.kind must be 'rsm'"),
+        (CLEAN.replace("dbn", "dbm"), "model.kind must be one of rsm, dual-rsm"),
         (CLEAN.replace("name: café\n", ""), "name is required"),
         (CLEAN.replace("counts", "folders"), "features.kind is required"),
         ("", "must hold settings"),

@@ -11,7 +11,7 @@ from rsmdist.plan.points import Point
 from rsmdist.plan.schedule import Schedule
 from rsmdist.results.export import choose
 from rsmdist.results.ledger import Ledger
-from rsmdist.store.stages import stage
+from rsmdist.store.graph import ScoresStage
 from rsmdist.tracking.client import local_uri
 from rsmdist.tracking.mirror import Mirror
 from tests.samples import counts_folder, counts_sweep, runs_in
@@ -34,7 +34,7 @@ def test_keys_that_share_eight_digits_are_two_points(tmp_path, old):
     )
     (point,), seen = plan.points(plan.spaces[0]), {}
     for number in range(10**7):  # about 80,000 tries
-        scores = stage("scores", {"try": number}, model=point.model)
+        scores = ScoresStage(selection=str(number), model=point.model)
         if (twin := seen.setdefault(scores.key[:8], scores)) is not scores:
             break
     schedule = Schedule(plan)

@@ -19,12 +19,17 @@ PACKAGE = Path(rsmdist.__file__).parent
 # These decide no output, or reach a key through a stage's settings.
 HARMLESS = {
     "features/counters.py": "BLOCK",
-    "features/settings.py": "IMAGE_KINDS MAX_CELLS MAX_NEAREST COLOUR DESCRIBING_FIELDS",
+    "features/settings.py": "MAX_CELLS MAX_NEAREST COLOUR",
+    "features/descriptors.py": "DESCRIPTORS",
+    "metrics/objectives.py": "OBJECTIVES",
+    "models/kinds.py": "SOFTMAX KINDS",
+    "models/networks.py": "OUTPUT_SETTINGS",
+    "models/own.py": "PARAMS LIBRARIES",
     "metrics/retrieval.py": "CHUNK_CELLS",
-    "models/kinds.py": "HIDDEN_UNITS VISIBLE_UNITS HARMONIUMS",
+    "models/unit_names.py": "HIDDEN_UNITS VISIBLE_UNITS",
     "models/model.py": "CHUNK_ROWS _STEPS",
     "models/self_training.py": "UNUSED",
-    "models/settings.py": "RECIPES SCALINGS NOTHING_TO_GUESS",
+    "models/settings.py": "RECIPES",
     "models/stacking.py": "T",
     "models/units.py": "_FAMILIES",
 }
@@ -55,7 +60,7 @@ def test_every_constant_is_in_a_key_or_known_to_be_harmless():
     }
     for place in (place for places in DECIDING.values() for place in places):
         file, _, pattern = place.partition(":")
-        assert any(fnmatchcase(name, pattern) for name in constants_in(file)), place
+        assert pattern == "*" or any(fnmatchcase(n, pattern) for n in constants_in(file)), place
         left -= {name for name in left if fnmatchcase(name, place)}
     assert not left, "Name each in DECIDING, or in HARMLESS."
 

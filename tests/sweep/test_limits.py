@@ -7,7 +7,6 @@ import rsmdist
 from rsmdist.errors import InputError
 from rsmdist.plan.memory import WORKER, peak_memory
 from rsmdist.plan.schedule import Schedule
-from rsmdist.store.stages import of_kind
 from tests.samples import counts_folder, counts_sweep, picture_folder, tickets, write_table
 from tests.sweep.by_hand import ByHand, plan_of
 
@@ -28,7 +27,7 @@ def pictures(tmp_path):
 
 def needs(sweep, folder, **model):
     plan = plan_of(sweep | {"model": model}, folder)
-    return max(peak_memory(plan, point) for point in Schedule(plan).largest) - WORKER
+    return max(peak_memory(plan.sizes, point.scores) for point in Schedule(plan).largest) - WORKER
 
 
 def test_the_estimate_follows_the_number_of_weights(pictures, tmp_path):
@@ -50,11 +49,11 @@ def test_the_estimate_follows_the_number_of_weights(pictures, tmp_path):
 def test_a_vocabulary_is_no_wider_than_the_texts_allow(texts, tmp_path):
     plan = plan_of(texts | {"model": [{"hidden": 1024}, {"kind": "kernel-svm"}]}, tmp_path)
     point = Schedule(plan).pending[0]
-    assert peak_memory(plan, point) < 1.1 * WORKER
-    train = point.model.inputs["train"]
+    assert peak_memory(plan.sizes, point.scores) < 1.1 * WORKER
+    train = point.model.train
     counted = plan.sizes.widths(train, exact=True)
     assert plan.sizes.widths(train, exact=False) == [1_000_000]
-    list((worker := ByHand(plan)).make(of_kind([train], "terms")))
+    list((worker := ByHand(plan)).make(train.tables))
     plan.sizes.refresh()
     assert plan.sizes.widths(train, exact=False) == counted == worker.counts(train).widths
 
@@ -74,7 +73,7 @@ def test_a_point_that_fits_no_node_is_refused_at_once(pictures, workdir, more):
     )
     with pytest.raises(InputError, match=message):
         rsmdist.run(pictures | more, workdir=workdir)
-    assert [path.name for path in (workdir / "store").iterdir()] == ["format.json"]
+    assert {path.name for path in workdir.glob("store/*")} <= {"format.json", "claims", "probes"}
 
 
 def test_the_kernels_limit_counts_the_refit_and_mirror_images(pictures, tmp_path, monkeypatch):

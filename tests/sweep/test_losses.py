@@ -9,10 +9,10 @@ import pytest
 from rsmdist.data.downloads import unpack
 from rsmdist.driver import run_sweep
 from rsmdist.errors import InputError
-from rsmdist.report.insight import corpus_of
+from rsmdist.plan.corpus import corpus_of
 from rsmdist.results.export import choose, final_scores, gather_model
 from rsmdist.results.ledger import Ledger
-from rsmdist.store.stages import of_kind
+from rsmdist.store.stages import walk
 from tests.samples import picture_folder, runs_in, scores_of, tickets, write_table
 from tests.sweep.test_cleaning import clean
 
@@ -30,9 +30,8 @@ def pictures(folder):
 
 
 def stages(ledger, *kinds):
-    return of_kind(
-        [root for row in ledger.rows for root in (row.scores, row.refit) if root], *kinds
-    )
+    roots = [root for row in ledger.rows for root in (row.scores, row.refit) if root]
+    return [stage for stage in walk(roots) if stage.kind in kinds]
 
 
 def arrays(ledger, *kinds):
@@ -59,6 +58,7 @@ def assert_exports_agree(workdir):
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_each_kind_of_record_comes_back(tmp_path, workdir, monkeypatch):
     first = run_sweep(sweep := texts(tmp_path), (), workdir, None)
     for kinds in (["vocabulary", "layer"], ["model"], ["scores"]):
@@ -85,6 +85,7 @@ def test_each_kind_of_record_comes_back(tmp_path, workdir, monkeypatch):
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_what_comes_back_different_outdates_all_above_it(tmp_path, workdir):
     ledger = run_sweep(sweep := pictures(tmp_path), (), workdir, None)
     projection, book = stages(ledger, "projection", "codebook")

@@ -112,6 +112,7 @@ def test_a_diverging_trial_fails_alone(counts, workdir):
     )
 
 
+@pytest.mark.slow
 def test_seeds_are_ranked_by_their_mean(counts, workdir):
     table = rsmdist.run(
         counts_sweep(counts, model={"hidden": [1, 8], "epochs": 2}, seed=[0, 1, 2]), workdir=workdir
@@ -141,6 +142,7 @@ def test_a_pruned_search_is_replayed_and_stops_a_diverged_trial(counts, workdir)
     assert len(runs_in(workdir, "tiny")) == 36
 
 
+@pytest.mark.slow
 def test_every_kind_learns(counts, tmp_path, workdir):
     folder = shutil.copytree(counts, tmp_path / "wings")
     for part in ("train", "test"):
@@ -175,6 +177,7 @@ def test_rows_of_a_class_without_training_rows_are_errors(tmp_path, workdir):
         assert 0.5 < row.metrics["test_accuracy"] == np.trace(confusion) / 32
 
 
+@pytest.mark.slow
 def test_retrieval_and_perplexity_as_objectives(counts, workdir):
     model = {"hidden": 8, "epochs": [0, 60], "binary": [False, True]}
     table = rsmdist.run(
@@ -187,6 +190,7 @@ def test_retrieval_and_perplexity_as_objectives(counts, workdir):
     assert (table.test_perplexity < table.test_unigram_perplexity).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
 def test_each_shipped_file_plans_and_runs_in_miniature(name, voc, news, miniatures):
     sweep = load(name)

@@ -15,6 +15,7 @@ from tests.samples import picture, picture_folder
 pytestmark = pytest.mark.usefixtures("local_ray")
 
 
+@pytest.mark.slow
 def test_edits_recompute_only_what_depends_on_them(tmp_path, workdir):
     data = picture_folder(tmp_path / "pictures")
     Image.new("L", (64, 64)).save(data / "train" / "ellipse" / "blank.png")

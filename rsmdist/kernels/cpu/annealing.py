@@ -21,10 +21,8 @@ def flip_sweeps(
     key: int,
 ) -> Array:
     out, padding = np.empty((len(lengths), len(states))), (0, -chances.shape[1] % FLOATS)
-    chances, factors = (
-        np.pad(chances, ((0, 0), padding)),
-        np.pad(factors, ((0, 0), (0, 0), padding)),
-    )
+    chances = np.pad(chances, ((0, 0), padding))
+    factors = np.pad(factors, ((0, 0), (0, 0), padding))
     task = partial(_flip_sweeps, states, chances, heights, factors, biases, lengths, key, out)
     spread(task, len(states), 8, work=out.size * factors[0].size)
     return out
@@ -81,10 +79,8 @@ def _topic_sweep(
     start: int,
     stop: int,
 ) -> None:
-    counts, running = (
-        np.empty(tempered.shape[1], np.float32),
-        np.empty(tempered.shape[1], np.float32),
-    )
+    counts = np.empty(tempered.shape[1], np.float32)
+    running = np.empty(tempered.shape[1], np.float32)
     for row in range(start, stop):
         counts[:] = prior
         for token in range(starts[row], starts[row + 1]):

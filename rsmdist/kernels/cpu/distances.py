@@ -127,11 +127,9 @@ def _histogram(
         for panel in range(min(len(packed), -(-(top + ROWS) // INTS))):
             dots(rows, packed[panel], products, panel * INTS, stride)
         for i in range(top, min(top + ROWS, len(points))):
-            row, twice, unshift = (
-                products[i - top],
-                two * inverse[i],
-                np.int32(128 * points[i].sum()),
-            )
+            row = products[i - top]
+            twice = two * inverse[i]
+            unshift = np.int32(128 * points[i].sum())
             for j in range(i):
                 dot = np.float32(np.int32(row[j] + unshift))
                 distance = np.sqrt(max(two - twice * inverse[j] * dot, zero))

@@ -63,11 +63,9 @@ def _multinomial(
     while widths[-1] > 16:
         widths.append(-(-widths[-1] // 16))
     starts = np.cumsum(np.array([0] + [-(-width // 16) * 16 for width in widths]))
-    tree, nodes, points = (
-        aligned_zeros(starts[-1] + 16),
-        np.empty(DRAWS, np.int64),
-        aligned_zeros(DRAWS),
-    )
+    tree = aligned_zeros(starts[-1] + 16)
+    nodes = np.empty(DRAWS, np.int64)
+    points = aligned_zeros(DRAWS)
     for row in range(start, stop):
         out[row] = 0
         if not np.isfinite(peaks[row]):  # the training loop reports a diverged model

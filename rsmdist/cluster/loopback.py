@@ -1,0 +1,25 @@
+"""The one place that reaches into Ray. `pyproject.toml` admits only the releases that it was traced on."""
+
+import logging
+from typing import Any
+
+import ray
+from ray._private import node, ray_constants
+
+
+def start_on_loopback(folder: str, **options: Any) -> None:
+    """Ray has no public switch for either of its contacts with the outside.
+
+    It finds its own address by way of a public one, unless a variable was set before its import. And
+    even without a dashboard, its API server asks cloud metadata services where it runs.
+    """
+    before = ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    try:
+        options |= {"include_dashboard": False, "logging_level": logging.ERROR}
+        ray.init(
+            "local", _node_ip_address="127.0.0.1", _temp_dir=folder, log_to_driver=False, **options
+        )
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server = before  # type: ignore[method-assign]

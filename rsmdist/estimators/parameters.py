@@ -1,0 +1,85 @@
+"""Estimators' parameters, made from the same declarations as the sweep file's settings."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from inspect import get_annotations
+from numbers import Integral, Real
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from rsmdist.errors import InputError
+from rsmdist.models.settings import RECIPES, Pretraining
+from rsmdist.settings import Choices, Declared, Limits, Settings
+
+_TYPES = {int: (Integral, "a whole number"), float: (Real, "a number"), str: (str, "a text")}
+
+
+@dataclass(repr=False, eq=False)
+class Estimator(BaseEstimator):
+    """A dataclass, so that subclasses inherit parameters: scikit-learn reads `__init__`."""
+
+    declared: ClassVar[dict[str, Declared]] = {}  # by parameter
+    _: KW_ONLY
+    recipe: str = "fast"
+    device: str = "auto"
+    random_state: Any = 0
+
+    def _choices(self) -> Choices:
+        check_value("recipe", Literal[RECIPES], self.recipe)
+        given = {n: own for n, own in self.declared.items() if getattr(self, n) is not None}
+        return Choices(
+            {own.name: check_value(n, own.type, getattr(self, n)) for n, own in given.items()}
+        )
+
+
+E = TypeVar("E", bound=type[Estimator])
+
+
+def with_settings(*classes: type[Settings], without: Collection[str] = ()) -> Callable[[E], E]:
+    """Each becomes a parameter, where None takes the recipe's default."""
+
+    def add(estimator: E) -> E:
+        found = {
+            f"finetune_{name}"
+            if cls.section == "finetune" and name in Pretraining.declared()
+            else name: own
+            for cls in classes
+            for name, own in cls.declared().items()
+            if own.meaning and name not in without
+        }
+        annotations = get_annotations(estimator)
+        for name in [name for name in found if name not in annotations | estimator.declared]:
+            annotations[name] = Any
+            setattr(estimator, name, field(default=None, kw_only=True))
+        estimator.__annotations__, estimator.declared = annotations, estimator.declared | found
+        dataclass(repr=False, eq=False)(estimator)
+        return estimator
+
+    return add
+
+
+def check_value(name: str, kind: Any, value: Any) -> Any:
+    """Gives it as a sweep file would."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return check_value(name, arguments[0], value)
+    if origin is Sequence:
+        values = [value] if isinstance(value, str) or not np.iterable(value) else value
+        return [check_value(name, arguments[0], one) for one in values]
+    if origin is Annotated:
+        value, rule = check_value(name, arguments[0], value), arguments[1]
+        if not isinstance(rule, Limits):
+            return rule(value)
+        if not rule.allow(len(value) if isinstance(value, list) else value):
+            raise InputError(
+                f"{name} must be {rule}{' long' * isinstance(value, list)}, not {value!r}."
+            )
+        return value
+    if origin is Literal and value not in arguments:
+        raise InputError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
+    if kind in _TYPES and not isinstance(value, _TYPES[kind][0]):
+        raise InputError(f"{name} must be {_TYPES[kind][1]}, not {value!r}.")
+    return value if origin else kind(value)

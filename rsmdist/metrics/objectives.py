@@ -1,0 +1,51 @@
+"""The table of what can rank a sweep's points."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rsmdist.metrics import classification, own
+from rsmdist.plugins import Plugin
+
+
+class Objective(NamedTuple):
+    meaning: str
+    measure: Callable[[np.ndarray, np.ndarray], float] | None = None  # of labels and class scores
+    task: Literal["classes", "retrieval", "likelihood"] = "classes"  # what models learn for it
+    one_label: bool = False  # whether it needs exactly one class for each row
+    fraction: bool = True  # and so shown in percent
+    falls: bool = False  # as a model gets better
+
+
+OBJECTIVES = {
+    "accuracy": Objective(
+        "The share of rows that get their class.", classification.accuracy, one_label=True
+    ),
+    "map": Objective(
+        "VOC's 11-point mean average precision.", classification.mean_average_precision
+    ),
+    "retrieval_map": Objective(
+        "Mean average precision when held-out rows search the training rows by their codes.",
+        task="retrieval",
+    ),
+    "perplexity": Objective(
+        "How well a model predicts held-out words. Lower is better, and it needs no labels.",
+        task="likelihood",
+        fraction=False,
+        falls=True,
+    ),
+}
+
+
+def objective_named(name: str, code: Plugin | None = None) -> Objective:
+    """A user's own has no measure without its `code`."""
+    measure = partial(own.measure, code) if code else None
+    return OBJECTIVES.get(name) or Objective("The user's own.", measure, fraction=False)
+
+
+def name_for(code: Plugin) -> str:
+    """Among a row's metrics, where it must not take a built-in one's place."""
+    name = code.name.partition(":")[2]
+    return f"own_{name}" if name in (*OBJECTIVES, "macro_f1") else name

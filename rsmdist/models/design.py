@@ -1,0 +1,71 @@
+"""From a user's choices to all that decides a model, and from that to the model.
+
+Sweeps and estimators both come this way, so they have the same defaults and train alike.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rsmdist.errors import InputError
+from rsmdist.models.kinds import Kind
+from rsmdist.models.learner import Facts, Fitted, Learner, Task
+from rsmdist.models.rivals import Lda, OnCodes
+from rsmdist.models.settings import Judging, Pretraining, Scaling, Stacking
+from rsmdist.models.unit_names import WITH_LENGTH, check_hellinger
+from rsmdist.settings import Choices
+
+
+def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
+    """From the counts upwards."""
+    first, upper = facts.recipe.first, facts.recipe.upper
+    if facts.objective.task == "likelihood" and facts.recipe_name == "fast":
+        first = first.but(persistent=True)  # CD-1 leaves false modes, which swell Z
+    first = choices.fill(first.but(units=kind.hidden or choices.over(Stacking()).hidden_units))
+    if not kind.upper:
+        return [first]
+    width = kind.upper if issubclass(kind.learner, OnCodes) else min(kind.upper, first.hidden)
+    usual = Stacking(
+        rbm_hidden=[width], rbm_epochs=upper.epochs, rbm_learning_rate=upper.learning_rate
+    )
+    own = choices.fill(usual, "hidden_units")
+    upper = upper.but(epochs=own.rbm_epochs, learning_rate=own.rbm_learning_rate)
+    return [first, *(upper.but(hidden=size) for size in own.rbm_hidden)]
+
+
+def scaling_for(choices: Choices, facts: Facts, units: Sequence[str]) -> Scaling:
+    recipe, whole = facts.recipe, facts.objective.task == "likelihood"
+    usual = recipe.scaling if set(units) <= set(WITH_LENGTH) else recipe.whole_scaling
+    found = choices.fill(Scaling(units=units, scaling="raw" if whole else usual))
+    if found.scaling == "hellinger":
+        if whole:
+            raise InputError("Perplexity needs whole counts, not model.scaling: hellinger.")
+        check_hellinger(units)
+    return found
+
+
+def judging_for(choices: Choices, facts: Facts, learner: Learner) -> Judging:
+    if facts.objective.task == "retrieval":
+        centred = facts.recipe_name != "thesis" and not isinstance(learner, Lda)
+        return choices.fill(Judging(binary=False, centred=centred), "ais_steps")
+    if facts.objective.task == "likelihood":
+        return choices.fill(Judging(ais_steps=1000), "binary")
+    return Judging()
+
+
+def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:
+    from rsmdist.models.model import Centre, Linear, dense
+
+    fitted = learner.fit(task)
+    model, binary = fitted.model, bool(judging.binary or getattr(learner, "binary", False))
+    if binary or judging.centred:
+        centre = Centre.learn(dense(model.codes(task.counts("train").matrix)), binary)
+        model.encoder = [*model.encoder, centre]
+    if isinstance(learner, OnCodes) and learner.c:  # on codes of mean 0 and mean length 1
+        from rsmdist.models.baselines import svm
+
+        codes = dense(model.codes(task.counts("train").matrix))
+        middle, scale = codes.mean(0), max(float(np.sqrt(codes.var(0).sum())), 1e-6)
+        own = svm((codes - middle) / scale, task.labels, task.classes, learner.c, task.seed)
+        model.head = [Linear(own.weights / scale, own.bias - middle @ own.weights / scale)]
+    return fitted

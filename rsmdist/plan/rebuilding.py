@@ -1,0 +1,102 @@
+"""From a row of a sweep's results to a scikit-learn estimator, and to the data that it learnt from."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from rsmdist.errors import InputError
+from rsmdist.estimators.harmoniums import Harmonium
+from rsmdist.estimators.networks import Classifier, Encoder
+from rsmdist.estimators.parameters import Estimator
+from rsmdist.estimators.pipelines import MirrorPipeline, WordPipeline
+from rsmdist.estimators.words import TextWords, VisualWords
+from rsmdist.features.settings import DISTANCE_BINS
+from rsmdist.models.own import PARAMS
+from rsmdist.plan.corpus import corpus_of
+from rsmdist.results.export import choose, source_name
+from rsmdist.results.ledger import Ledger
+from rsmdist.store import graph
+
+Folder = str | os.PathLike
+
+
+def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdist-work") -> Any:
+    """An unfitted estimator with the settings of the row whose id is `run`, or of the winner.
+
+    It is a pipeline from raw images or texts, or for a sweep on counts the model alone.
+    """
+    row = choose(ledger := Ledger.load(Path(workdir).expanduser(), name), run)
+    params, stage, tables = row.params, row.scores.model, row.scores.model.train.tables
+
+    def made(cls: type[Estimator], **more: Any) -> Any:
+        own = {
+            name: params[found.name] for name, found in cls.declared.items() if found.name in params
+        }
+        return cls(recipe=params["recipe"], random_state=stage.seed, **own | more)
+
+    if stage.train.captions:
+        raise InputError("No estimator takes captions. Use `rsmdist export` for this row.")
+    sizes = [_width(ledger, table) for table in tables for _ in range(graph.wings_in(table))]
+    units = list(stage.stack[0].run.encoding.units) if stage.layer else None
+    shape = {
+        "kind": stage.learner.kind,
+        "wing_sizes": sizes if len(sizes) > 1 else None,
+        "units": units,
+    }
+    if ledger.goal.task == "classes":
+        own = {n.removeprefix(PARAMS): v for n, v in params.items() if n.startswith(PARAMS)}
+        epoch = (row.outcome or {})["best_epoch"]
+        model = made(Classifier, **shape, params=own or None, validation=0, stop_after=epoch)
+    elif ledger.goal.task == "likelihood" and units:
+        model = made(Harmonium, wings=[(units[0], sizes[0])])
+    else:
+        model = made(Encoder, **shape, centred=bool(stage.judging.centred))
+    if ledger.medium == "counts":
+        return model
+    if ledger.medium == "text":
+        return WordPipeline(
+            [("words", made(TextWords, encoding=ledger.data.get("encoding"))), ("model", model)]
+        )
+    words = made(VisualWords, kind=params["features.kind"], sources=[*map(source_name, tables)])
+    return (MirrorPipeline if stage.train.rows.mirror else WordPipeline)(
+        [("words", words), ("model", model)]
+    )
+
+
+def _width(ledger: Ledger, table: graph.Table) -> int:
+    if isinstance(table, graph.TermsStage):
+        return len(ledger.store.read(table.vocabulary.name)["terms"])
+    if isinstance(table, graph.WordsStage):
+        return table.codebook.clustering.words
+    return table.width if isinstance(table, graph.GivenStage) else DISTANCE_BINS
+
+
+def data_for(
+    name: str, run: str | None = None, *, workdir: Folder = "rsmdist-work"
+) -> dict[str, tuple[Any, Any]]:
+    """`(X, y)` for `train`, `validation`, `test` and `unlabelled`, as `estimator_for` takes them."""
+    row = choose(ledger := Ledger.load(Path(workdir).expanduser(), name), run)
+    if not (corpus := corpus_of(ledger)):
+        raise InputError(f"The data of {name} has moved or changed since the sweep ran.")
+    dataset, out = corpus.dataset, {}
+    parts = corpus.parts._asdict()
+    if ledger.selection == "test":
+        parts["train"] = corpus.chosen[corpus.select(("train", "validation"))[0]]
+    for part, rows in parts.items():
+        items, labels = [dataset.items[i] for i in rows], dataset.labels[rows]
+        inputs: Any = [
+            i.file.location if i.file and ledger.medium == "images" else i.read() for i in items
+        ]
+        if ledger.medium == "counts":
+            inputs = sp.hstack(corpus.given(row.scores.counts, rows), format="csr")
+        known = (
+            part != "unlabelled" and dataset.classes and (labels.ndim == 2 or (labels >= 0).all())
+        )
+        out[part] = (
+            inputs,
+            (labels if labels.ndim == 2 else np.array(dataset.classes)[labels]) if known else None,
+        )
+    return out
