@@ -60,6 +60,11 @@ def test_the_examples_run(tmp_path):
         assert done.returncode == 0 and done.stdout, done.stderr
 
 
+def test_the_manual_shows_the_example_as_it_is():
+    (shown,) = examples("extending.md", "yaml")
+    assert (ROOT / "examples" / "own-parts.yaml").read_text().endswith(shown)
+
+
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
