@@ -46,22 +46,13 @@ def _show(survey: "Survey") -> None:
     if kinds := sorted({owned.kind for owned in survey.needed + survey.spare}):
         print(survey.store.location)
         columns = survey.needed, survey.spare
-        print_table(
-            ["stage", "needed", "not needed"],
-            [
-                [
-                    kind,
-                    *(decimal(sum(f.size for f in files if f.kind == kind)) for files in columns),
-                ]
-                for kind in kinds
-            ],
-        )
+        sizes = [[sum(f.size for f in own if f.kind == kind) for own in columns] for kind in kinds]
+        rows = [[kind, *map(decimal, own)] for kind, own in zip(kinds, sizes, strict=True)]
+        print_table(["stage", "needed", "not needed"], rows)
     for claim, size in survey.held.items():
         why = "" if claim.complete else " It may be running, so nothing in this store is removed."
         release = f" If it is gone for good, pass --forget {claim.id}." if claim.name else ""
         print(f"Kept {decimal(size)} for {claim.owner}.{why}{release}")
     if foreign := survey.foreign:
-        print(
-            f"Left alone in {survey.store.location}, as rsmdist cannot prove that it wrote them: "
-            f"{some(foreign, 3)}."
-        )
+        why = "as rsmdist cannot prove that it wrote them"
+        print(f"Left alone in {survey.store.location}, {why}: {some(foreign, 3)}.")

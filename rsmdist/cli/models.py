@@ -22,10 +22,7 @@ Files = Annotated[list[str], Argument(help="Files, folders, tables or count matr
 Encoding = Annotated[
     str | None, Option(help="Of text that is not UTF-8. By default the sweep's data.encoding.")
 ]
-Trusted = Annotated[
-    list[str] | None,
-    Option(metavar="MODULE:NAME", help="Let this part of the model's own code run."),
-]
+Trusted = Annotated[list[str] | None, Option(help="A module:name of the model's that may run.")]
 
 
 def export(
@@ -86,11 +83,8 @@ def index(
     paths = [file.rstrip("/") if is_uri(file) else os.path.abspath(file) for file in files]
     inputs = _gather(paths, model, encoding)
     with FileLock(folder / ".index.lock"):
-        found = (
-            Index.load(folder, trust or ())
-            if (folder / FILE).exists() and not replace
-            else Index(model, binary)
-        )
+        kept = (folder / FILE).exists() and not replace
+        found = Index.load(folder, trust or ()) if kept else Index(model, binary)
         if binary and not found.binary:
             raise InputError(
                 f"The index in {folder} has real-valued codes. Pass --replace to make it anew."
@@ -134,14 +128,11 @@ def search(
     for warning in caught:
         say(f"Note: {warning.message}")
     if format_ == Format.table:
-        print_table(
-            ["path", "similarity", ""],
-            [[path, f"{score:.3f}", found.previews.get(path, "")] for path, score in hits],
-        )
+        rows = [[path, f"{score:.3f}", found.previews.get(path, "")] for path, score in hits]
+        print_table(["path", "similarity", ""], rows)
     else:
-        (print_json if format_ == Format.json else print_csv)(
-            [{"path": path, "similarity": score} for path, score in hits]
-        )
+        write = print_json if format_ == Format.json else print_csv
+        write([{"path": path, "similarity": score} for path, score in hits])
 
 
 def _gather(paths: list[str], model: "SavedModel", encoding: str | None) -> "Inputs":

@@ -24,9 +24,5 @@ Name = Annotated[str, Argument(help="The sweep's name.")]
 Address = Annotated[
     str | None, Option(help="Join this Ray cluster (HOST:PORT or auto) in place of starting one.")
 ]
-Formatted = Annotated[
-    Format, Option("--format", case_sensitive=False, help="How to print the rows.")
-]
-TrackingUri = Annotated[
-    str | None, Option(help="The MLflow server or database, if not the sweep's own.")
-]
+Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="How to print rows.")]
+TrackingUri = Annotated[str | None, Option(help="Another MLflow server or database.")]

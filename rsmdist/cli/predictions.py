@@ -22,6 +22,10 @@ class _Row(NamedTuple):
     scores: tuple[float, ...]  # empty for a table, which shows none
     warning: str
 
+    @property
+    def shown(self) -> str:
+        return "; ".join(self.labels) + f" ({self.warning})" * bool(self.warning)
+
 
 def print_predictions(model: "SavedModel", inputs: "Inputs", format_: Format) -> None:
     marked: dict[str, list[str]] = {}
@@ -43,17 +47,10 @@ def print_predictions(model: "SavedModel", inputs: "Inputs", format_: Format) ->
         _csv(rows, model.classes)
     else:
         cells = zip(rows, inputs.previews(), strict=True)
-        print_table(
-            ["path", "labels", ""],
-            [
-                [row.path, "; ".join(row.labels) + f" ({row.warning})" * bool(row.warning), text]
-                for row, text in cells
-            ],
-        )
+        print_table(["path", "labels", ""], [[row.path, row.shown, text] for row, text in cells])
     for warning, names in marked.items():
-        say(
-            f"Note: The labels of {counted(len(names), 'row')} with {warning} are mere guesses: {some(names)}."
-        )
+        which = f"{counted(len(names), 'row')} with {warning}"
+        say(f"Note: The labels of {which} are mere guesses: {some(names)}.")
 
 
 def _json(rows: Iterator[_Row], classes: list[str]) -> None:
@@ -61,16 +58,8 @@ def _json(rows: Iterator[_Row], classes: list[str]) -> None:
     for number, row in enumerate(rows):
         start = json.dumps({"path": row.path, "labels": row.labels})[:-1]
         end = f', "warning": "{row.warning}"' * bool(row.warning)
-        print(
-            ",\n" if number else "[\n",
-            start,
-            ', "scores": {',
-            scores % row.scores,
-            "}",
-            end,
-            sep="",
-            end="}",
-        )
+        print(",\n" if number else "[\n", end="")
+        print(f'{start}, "scores": {{{scores % row.scores}}}{end}', end="}")
     print("\n]")
 
 

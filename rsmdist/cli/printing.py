@@ -24,12 +24,8 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     lines = [[*map(printable, row)] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print(
-            "  ".join(
-                cell + " " * (width - cell_len(cell))
-                for cell, width in zip(line, widths, strict=True)
-            ).rstrip()
-        )
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        print("  ".join(map(str.__add__, line, gaps)).rstrip())
 
 
 def csv_line(cells: Iterable[Any]) -> str:
@@ -66,6 +62,5 @@ def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
         print(f"{ledger.name}: {protocol(ledger)}")
         print_table(*leaderboard(ledger))
         for error in dict.fromkeys(row.error for row in ledger.rows if row.error):
-            print(
-                f"Failed ({', '.join([row.id for row in ledger.rows if row.error == error][:6])}): {for_terminal(error)}"
-            )
+            ids = [row.id for row in ledger.rows if row.error == error]
+            print(f"Failed ({', '.join(ids[:6])}): {for_terminal(error)}")

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from rsmdist.cli import options
 from rsmdist.cli.options import (
     WORKDIR,
     Address,
     File,
     Format,
-    Formatted,
     Name,
     Overrides,
     TrackingUri,
@@ -67,42 +67,36 @@ def plan(
     memory = {id_: peak_memory(made.sizes, point.scores) for id_, point in schedule.points.items()}
     if format_ == "json":
         points = [
-            {"id": row.id, "status": row.status, "params": row.params, "memory": memory[row.id]}
-            for row in rows
+            {"id": r.id, "status": r.status, "params": r.params, "memory": memory[r.id]}
+            for r in rows
         ]
         work = {"points": points, "stages": [line._asdict() for line in stages]}
         print_json({"name": made.sweep.name} | account(made.corpus) | work)
         return
     print(for_terminal(in_words(made.sweep.name, made.corpus)))
-    print(
-        f"\n{len(rows):,} grid points, of which {len(schedule.pending):,} are left, in {len(schedule.queue):,} trials"
-    )
+    left, trials = len(schedule.pending), len(schedule.queue)
+    print(f"\n{len(rows):,} grid points, of which {left:,} are left, in {trials:,} trials")
     if schedule.unsuggested:
         most = max(peak_memory(made.sizes, point.scores) for point in made.extremes)
-        print(
-            f"The search has {schedule.unsuggested:,} suggestions to make, "
-            f"which need up to {most / 1e9:,.1f} GB of memory each."
-        )
+        each = f"which need up to {most / 1e9:,.1f} GB of memory each"
+        print(f"The search has {schedule.unsuggested:,} suggestions to make, {each}.")
     if rows:
         names = varying(rows)
         print()
-        print_table(
-            ["id", "point", "memory", "status"],
-            [[r.id, label(r, names), f"{memory[r.id] / 1e9:,.1f} GB", r.status] for r in rows],
-        )
+        cells = [[r.id, label(r, names), f"{memory[r.id] / 1e9:,.1f} GB", r.status] for r in rows]
+        print_table(["id", "point", "memory", "status"], cells)
     print()
-    print_table(
-        ["stage", "needed", "cached"],
-        [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stages],
-    )
+    cells = [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stages]
+    print_table(["stage", "needed", "cached"], cells)
     shared, separate = epochs_saved(schedule)
     if separate:
-        print(
-            f"\nSharing trains {shared:,} epochs in place of {separate:,}, which saves {1 - shared / separate:.0%}."
-        )
+        saving = f"which saves {1 - shared / separate:.0%}"
+        print(f"\nSharing trains {shared:,} epochs in place of {separate:,}, {saving}.")
 
 
-def results(name: Name, format_: Formatted = Format.table, workdir: Workdir = WORKDIR) -> None:
+def results(
+    name: Name, format_: options.Formatted = Format.table, workdir: Workdir = WORKDIR
+) -> None:
     """Print the leaderboard, also while the sweep runs."""
     from rsmdist.results.ledger import Ledger
 

@@ -76,11 +76,7 @@ def doctor(
     plan = make_plan(load(file, overrides or ()), workdir) if file else None
     with connected(address):
         print("\n".join(check_cluster(plan)))
-    print(
-        "Versions agree"
-        + (
-            ", and every node sees the data and the store."
-            if plan
-            else ". Give a sweep file to check its data and store."
-        )
-    )
+    if plan:
+        print("Versions agree, and every node sees the data and the store.")
+    else:
+        print("Versions agree. Give a sweep file to check its data and store.")

@@ -29,9 +29,8 @@ class KMeansActor:
             trainer = KMeans(sample, codebook.clustering, codebook.seed, my_device())
             resumable = Resumable(own, codebook.name, trainer, IdleCores())
             resumable.finish(trainer.epochs)
-        own.write(
-            codebook.name, {"centres": trainer.result().cpu().numpy(), "worker": whereabouts()}
-        )
+        centres = trainer.result().cpu().numpy()
+        own.write(codebook.name, {"centres": centres, "worker": whereabouts()})
         resumable.tidy()
 
 
@@ -45,10 +44,7 @@ def learn_codebooks(
     share = gpu_share(gpus, len(samples))
     actors = {codebook: KMeansActor.options(num_gpus=share).remote() for codebook in samples}  # type: ignore[attr-defined]
     try:
-        jobs = (
-            (actor, actor.learn.remote(store, book, samples[book]))
-            for book, actor in actors.items()
-        )
+        jobs = ((own, own.learn.remote(store, book, samples[book])) for book, own in actors.items())
         for actor, _ in as_completed(jobs):
             ray.kill(actor)
             advance(1)

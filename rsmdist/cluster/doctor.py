@@ -17,22 +17,13 @@ from rsmdist.plugins import Plugin, find_plugin
 from rsmdist.results.ledger import code_version
 from rsmdist.store.store import Store
 
-PACKAGES = (
-    "torch",
-    "numba",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "opencv-python-headless",
-    "pillow",
-    "pystemmer",
-)
+PACKAGES = "torch numba numpy scipy scikit-learn opencv-python-headless pillow pystemmer"
 PATIENCE = 120  # seconds
 
 
 def versions() -> dict[str, str]:
     found = {"rsmdist": code_version(), "Python": ".".join(platform.python_version_tuple()[:2])}
-    for name in PACKAGES:
+    for name in PACKAGES.split():
         try:
             found[name] = version(name).partition("+")[0]  # a CPU head may have another build
         except PackageNotFoundError:
@@ -63,23 +54,19 @@ def examine(
             store.write(own := f"{probe}-{uuid.uuid4().hex}", {"probe": True})
             store.remove(own)
         else:
-            faults.append(
-                f"does not see the store {store.location}. Set store: to a shared folder or an s3:// URI."
-            )
+            cure = "Set store: to a shared folder or an s3:// URI."
+            faults.append(f"does not see the store {store.location}. {cure}")
     except Exception as error:  # each file system has kinds of its own
-        faults.append(
-            f"cannot use the store {store.location} ({describe(error)}). Give it access and credentials."
-        )
+        cure = "Give it access and credentials."
+        faults.append(f"cannot use the store {store.location} ({describe(error)}). {cure}")
     for item in items:
         where = item.file.location if item.file else item.name
         try:
             if digest_of(item.read()) != item.digest:
                 return [*faults, f"has another version of {where}. Give every node the same data."]
         except Exception as error:
-            return [
-                *faults,
-                f"cannot read {where} ({type(error).__name__}). Put the data on a shared folder or on s3://.",
-            ]
+            cure = "Put the data on a shared folder or on s3://."
+            return [*faults, f"cannot read {where} ({type(error).__name__}). {cure}"]
     return faults
 
 
@@ -96,25 +83,19 @@ def check_cluster(plan: Plan | None) -> list[str]:
     try:
         code = plan.sweep.plugins if plan else []
         arguments = versions(), store, probe, files[:: 1 + len(files) // 3], code
-        answers = [
-            task.options(
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
-            ).remote(*arguments)
-            for node in nodes
-        ]
+        places = (NodeAffinitySchedulingStrategy(node["NodeID"], False) for node in nodes)
+        answers = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
         for node, answer in zip(nodes, answers, strict=True):
             name = f"Node {node['NodeManagerAddress']} ({node['NodeManagerHostname']})"
             try:
                 faults += [f"{name} {fault}" for fault in ray.get(answer, timeout=PATIENCE)]
             except (ray.exceptions.RayTaskError, ray.exceptions.GetTimeoutError) as error:
-                faults.append(
-                    f"{name} cannot run rsmdist ({describe(error)}). Install it there, at the driver's version."
-                )
+                cure = "Install it there, at the driver's version."
+                faults.append(f"{name} cannot run rsmdist ({describe(error)}). {cure}")
             except ray.exceptions.RayError:  # it has just left, and Ray will do without it
                 continue
-            lines.append(
-                f"{name}: {node['Resources'].get('CPU', 0):g} CPUs, {node['Resources'].get('GPU', 0):g} GPUs"
-            )
+            cpus, gpus = (node["Resources"].get(kind, 0) for kind in ("CPU", "GPU"))
+            lines.append(f"{name}: {cpus:g} CPUs, {gpus:g} GPUs")
     finally:
         if store:
             store.remove(probe)

@@ -44,14 +44,10 @@ def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
         while starved := run_trials(schedule, matrices, share, changed):
             if not 0 < share < 1:
                 for trial in starved:
-                    schedule.ended(
-                        trial, "It does not fit in a GPU's memory. Use fewer words or hidden units."
-                    )
+                    schedule.ended(trial, "It fits in no GPU. Use fewer words or hidden units.")
                 break
             share = min(1.0, 2 * share)
-            say(
-                f"{len(starved)} trials ran out of GPU memory. Trying them with {share:g} of a GPU each."
-            )
+            say(f"{len(starved)} trials ran out of GPU memory. Each now gets {share:g} of a GPU.")
             schedule.requeue()
     if refits := [point.scores for point in schedule.refits()]:
         changed()

@@ -48,9 +48,7 @@ class FeatureMaker:
     def provide(self, roots: Sequence[Stage]) -> dict[str, Any]:
         """Each node fetches a matrix once, and its trials share that copy."""
         store_labels(self.store, self.corpus, roots)
-        matrices = [
-            own for own in of_kind(roots, graph.MatrixStage) if own.key not in self.matrices
-        ]
+        matrices = [m for m in of_kind(roots, graph.MatrixStage) if m.key not in self.matrices]
         wanted: dict[Counted, Files] = defaultdict(dict)
         for table, rows in (pair for matrix in matrices for pair in matrix.counted):
             wanted[table] |= self._files(rows)
@@ -126,18 +124,14 @@ class FeatureMaker:
         for table in of_kind(books, graph.SamplesStage):
             files, index = self._files(table.rows), self._index(origin := table.descriptors)
             sizes = {digest: place.size for digest, place in index.items()}
-            sampled[table], sampler = sampling(
-                origin.describer, [*files], table.size, table.seed, sizes
-            )
+            chosen, sampler = sampling(origin.describer, [*files], table.size, table.seed, sizes)
+            sampled[table] = chosen
             missing = self._missing(table, {digest: files[digest] for digest in sampled[table]})
             for digests, inputs in self._shards(origin, missing):
-                jobs.append(
-                    Job([table], len(digests), extraction.sample, (table, digests, inputs, sampler))
-                )
+                arguments = table, digests, inputs, sampler
+                jobs.append(Job([table], len(digests), extraction.sample, arguments))
         self._fill("Sampling descriptors", jobs)
-        places = {
-            b: [self._index(b.samples)[digest] for digest in sampled[b.samples]] for b in books
-        }
+        places = {b: [self._index(b.samples)[d] for d in sampled[b.samples]] for b in books}
         for book, sample in places.items():
             if (found := sum(place.size for place in sample)) < book.clustering.words:
                 raise InputError(
@@ -151,9 +145,7 @@ class FeatureMaker:
         siblings: dict[Origin, list[Counted]] = defaultdict(list)
         for table in missing:
             siblings[origin_of(table)].append(table)
-        alike: dict[tuple[Counted, ...], Files] = defaultdict(
-            dict
-        )  # files that lack the same tables
+        alike = defaultdict[tuple[Counted, ...], Files](dict)  # files that lack the same tables
         for own in siblings.values():
             for digest, item in {d: i for table in own for d, i in missing[table].items()}.items():
                 alike[tuple(table for table in own if digest in missing[table])][digest] = item
@@ -191,9 +183,8 @@ class FeatureMaker:
             return ray.put(extraction.side_by_side(matrix.tables, self.corpus.given(matrix)))
         places = [self._places(table, rows) for table, rows in matrix.counted]
         # No CPU, so that a matrix lost with its node can be made again while trials hold them all.
-        made = call.options(num_cpus=0).remote(
-            extraction.assemble, self.store, matrix.tables, places
-        )
+        task = call.options(num_cpus=0)
+        made = task.remote(extraction.assemble, self.store, matrix.tables, places)
         result(call.remote(_arrived, made))  # and so one at a time
         return made
 

@@ -18,8 +18,7 @@ def start_on_loopback(folder: str, **options: Any) -> None:
     node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     try:
         options |= {"include_dashboard": False, "logging_level": logging.ERROR}
-        ray.init(
-            "local", _node_ip_address="127.0.0.1", _temp_dir=folder, log_to_driver=False, **options
-        )
+        options |= {"_node_ip_address": "127.0.0.1", "_temp_dir": folder}
+        ray.init("local", log_to_driver=False, **options)
     finally:
         ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server = before  # type: ignore[method-assign]

@@ -55,6 +55,5 @@ class Reservations:
         return max((peak_memory(self.sizes, leaf) for leaf in leaves), default=0)
 
     def _rounded(self, need: int) -> int:
-        return int(
-            self.part if need <= self.part else min(self.largest, STEP * math.ceil(need / STEP))
-        )
+        steps = min(self.largest, STEP * math.ceil(need / STEP))
+        return int(self.part if need <= self.part else steps)

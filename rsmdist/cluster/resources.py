@@ -39,8 +39,8 @@ def node_types() -> list[NodeType]:
     """The nodes that are alive, or on an autoscaling cluster the most that there can be."""
     if config := state.state.get_cluster_config():
         groups = [
-            (group.resources, group.max_count if group.max_count >= 0 else 100)
-            for group in config.node_group_configs
+            (g.resources, g.max_count if g.max_count >= 0 else 100)
+            for g in config.node_group_configs
         ]
         if types := [NodeType.having(r, count) for r, count in groups if count and r.get("CPU")]:
             return types
@@ -51,9 +51,7 @@ def await_workers() -> None:
     if ray.cluster_resources().get("CPU"):
         return
     say("The cluster has no worker yet. Asking for one, and waiting.")
-    ray.get(
-        ray.remote(num_cpus=1)(lambda: None).remote()
-    )  # a waiting task is what wakes the autoscaler
+    ray.get(ray.remote(num_cpus=1)(lambda: None).remote())  # a waiting task wakes the autoscaler
 
 
 def gpu_share(wanted: float | None, jobs: int) -> float:
@@ -68,9 +66,8 @@ def gpu_share(wanted: float | None, jobs: int) -> float:
         return wanted or 0.0
     per_gpu = math.ceil(jobs / sum(node.gpus * node.nodes for node in types))
     cpus_per_gpu = min(node.cpus // node.gpus for node in types)
-    return (
-        math.floor(1e4 / max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))) / 1e4
-    )  # Ray's precision
+    sharing = max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))
+    return math.floor(1e4 / sharing) / 1e4  # Ray's precision
 
 
 def slots(share: float, memory: int = 0) -> int:

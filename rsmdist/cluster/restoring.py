@@ -18,9 +18,7 @@ def restore(schedule: Schedule, features: FeatureMaker) -> None:
     """Lost models and scores, and all that a new learnt record outdates, go back into the queue."""
     if not (lost := find_losses(schedule)):
         return
-    say(
-        f"{len(lost):,} of the store's records are damaged or lost, such as {lost[0].name}. Computing them again."
-    )
+    say(f"Computing {len(lost):,} damaged or lost records again, such as {lost[0].name}.")
     features.provide([stage for stage in lost if isinstance(stage, LearntStage)])
     read_again(schedule)
     layers, by_run = [own for own in lost if isinstance(own, LayerStage)], defaultdict(list)

@@ -1,7 +1,6 @@
 """Starting a local Ray that stays on loopback, or joining a cluster."""
 
 import gc
-import logging
 import os
 import re
 import secrets
@@ -10,6 +9,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from logging import ERROR
 from pathlib import Path
 
 import ray
@@ -126,9 +126,7 @@ def _join(address: str) -> None:
         if port.isdigit():  # Ray itself would try for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
         with environment(_JOINING):
-            ray.init(
-                address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=passed_on
-            )
+            ray.init(address, logging_level=ERROR, log_to_driver=False, runtime_env=passed_on)
     except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from error
 

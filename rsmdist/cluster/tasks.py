@@ -5,13 +5,8 @@ from itertools import islice
 from typing import Any
 
 import ray
-from ray.exceptions import (
-    ActorDiedError,
-    OutOfMemoryError,
-    RayError,
-    RayTaskError,
-    WorkerCrashedError,
-)
+from ray import exceptions
+from ray.exceptions import RayError, RayTaskError, WorkerCrashedError
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
@@ -38,10 +33,12 @@ def cause_of(error: BaseException) -> BaseException:
 
 def describe(error: BaseException) -> str:
     cause = cause_of(error)
-    if isinstance(cause, OutOfMemoryError | MemoryError) or "can't allocate memory" in str(cause):
+    if isinstance(
+        cause, exceptions.OutOfMemoryError | MemoryError
+    ) or "can't allocate memory" in str(cause):
         return f"The worker ran out of memory. {SPARING}"
     if isinstance(cause, WorkerCrashedError) or (
-        isinstance(cause, ActorDiedError) and "SIGKILL" in str(cause)
+        isinstance(cause, exceptions.ActorDiedError) and "SIGKILL" in str(cause)
     ):
         return f"The worker was killed, most likely by the system for lack of memory. {SPARING}"
     if isinstance(cause, WorkError):

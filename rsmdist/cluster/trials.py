@@ -25,9 +25,8 @@ def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
     tune_memory()
     from rsmdist.work.workshop import Workshop
 
-    return Workshop(
-        store, lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key])), my_device(), IdleCores()
-    )
+    counts = lru_cache(8)(lambda matrix: ray.get(matrices[matrix.key]))
+    return Workshop(store, counts, my_device(), IdleCores())
 
 
 def score_alone(store: Store, matrices: dict[str, Any], leaves: list[ScoresStage]) -> None:
@@ -104,11 +103,10 @@ class Pretraining(tune.Trainable):
         self.index += 1
         last = self.index == len(self.trial.milestones)
         groups = _sharing_layers(milestone.leaves)
+        needs = {"num_gpus": self.share, "memory": self.memory}
         if self.crowd and self.crowd < slots(self.share, self.memory):
             for leaves in groups[: len(groups) - last]:
-                options = call.options(
-                    num_gpus=self.share, memory=self.memory, scheduling_strategy="DEFAULT"
-                )
+                options = call.options(**needs, scheduling_strategy="DEFAULT")
                 self.farmed[options.remote(score_alone, self.store, self.matrices, leaves)] = leaves
             groups = groups[len(groups) - last :]
         for leaves in groups:

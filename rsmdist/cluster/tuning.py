@@ -75,13 +75,10 @@ class _Bridge(Searcher):
         if report.get("out_of_memory"):
             self.starved.append(trial)
         if "epochs" in report:
-            passed = [
-                m for m in trial.milestones if m.epochs < report["epochs"] + ("milestone" in report)
-            ]
+            bound = report["epochs"] + ("milestone" in report)
+            scored = (leaf for m in trial.milestones if m.epochs < bound for leaf in m.leaves)
             self._credit(
-                trial_id,
-                trial.epoch_cost * report["epochs"]
-                + sum(leaf_cost(leaf) for m in passed for leaf in m.leaves),
+                trial_id, trial.epoch_cost * report["epochs"] + sum(map(leaf_cost, scored))
             )
         if "milestone" not in report:
             return True
@@ -93,9 +90,8 @@ class _Bridge(Searcher):
         self._credit(trial_id, self.running[trial_id].cost)
         damaged = error is not None and isinstance(cause_of(error), MissingError)
         self.damaged |= damaged
-        self.schedule.ended(
-            self.running.pop(trial_id), describe(error) if error and not damaged else None
-        )
+        crash = describe(error) if error and not damaged else None
+        self.schedule.ended(self.running.pop(trial_id), crash)
         self.changed()
 
     def on_trial_complete(
@@ -142,13 +138,10 @@ def run_trials(
     count = len(schedule.queue) + schedule.unsuggested * len(schedule.plan.sweep.seed)
     crowd = count if schedule.search.prune == "none" else 0  # a verdict needs its leaves at once
     memory = Reservations(schedule.plan, (point.scores for point in schedule.largest), share)
-    trainable = tune.with_parameters(
-        Pretraining,
-        store=schedule.store,
-        matrices=matrices,
-        share=share,
-        crowd=crowd,
-        memory=memory.most,
+    shared = {"store": schedule.store, "matrices": matrices, "memory": memory.most}
+    trainable = tune.with_resources(
+        tune.with_parameters(Pretraining, **shared, share=share, crowd=crowd),
+        lambda own: tune.PlacementGroupFactory([{"CPU": 1, "GPU": share, "memory": own["memory"]}]),
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
@@ -157,28 +150,16 @@ def run_trials(
         environment(_PLAIN | {"TUNE_MAX_PENDING_TRIALS_PG": str(room)}),
     ):
         bridge = _Bridge(schedule, count if grid else room, memory, advance, changed)
-        tune.Tuner(
-            tune.with_resources(
-                trainable,
-                lambda config: tune.PlacementGroupFactory(
-                    [{"CPU": 1, "GPU": share, "memory": config["memory"]}]
-                ),
-            ),
-            tune_config=tune.TuneConfig(
-                search_alg=bridge,
-                scheduler=_Referee(bridge),
-                num_samples=-1,
-                reuse_actors=True,
-                trial_dirname_creator=lambda trial: trial.trial_id,
-            ),
-            run_config=tune.RunConfig(
-                name="trials",
-                storage_path=folder,
-                verbose=0,
-                failure_config=tune.FailureConfig(RETRIES),
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            ),
-        ).fit()
+        choosing = tune.TuneConfig(search_alg=bridge, scheduler=_Referee(bridge), num_samples=-1)
+        choosing.reuse_actors, choosing.trial_dirname_creator = True, lambda trial: trial.trial_id
+        running = tune.RunConfig(
+            name="trials",
+            storage_path=folder,
+            verbose=0,
+            failure_config=tune.FailureConfig(RETRIES),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+        )
+        tune.Tuner(trainable, tune_config=choosing, run_config=running).fit()
     if bridge.damaged:
         raise MissingError("an input of a trial")
     return bridge.starved

@@ -119,9 +119,8 @@ def _tidy(names: Iterable[str]) -> Names:
 def _lists(cells: list[Cell]) -> dict[Cell, Names]:
     """The cells that hold a list as Python, JSON, NumPy, R or PostgreSQL write one."""
     texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
-    inside = {
-        c: found[found.lastindex or 0] for c in texts if (found := _BRACKETS.fullmatch(c.strip()))
-    }
+    matches = ((cell, _BRACKETS.fullmatch(cell.strip())) for cell in texts)
+    inside = {cell: found[found.lastindex or 0] for cell, found in matches if found}
     out: dict[Cell, Names] = {}
     for cell, body in inside.items():
         if not _QUOTED.sub("", body).strip(", \n"):

@@ -114,13 +114,9 @@ class _Guess:
         """Where no column reads like prose. Names of things and codes can still be texts."""
         free = [h for h in self.free if h not in self._usual("label") + self._usual("split")]
         empty = [h for h in free if not self.cells[h] and _has_word(h, TEXT_WORDS)]
-        likely = [
-            h
-            for h in free
-            if self._words(h) >= 0.5
-            and "id" not in words_in(h)
-            and (self.kinds[h] > min(20, len(self.cells[h]) / 3) or self._words(h) >= 3.5)
-        ]
+        wordy = [h for h in free if self._words(h) >= 0.5 and "id" not in words_in(h)]
+        varied = {h for h in wordy if self.kinds[h] > min(20, len(self.cells[h]) / 3)}
+        likely = [h for h in wordy if h in varied or self._words(h) >= 3.5]
         if not (empty or likely):
             raise InputError(
                 f"{self.table.location}: none of the columns {some(list(self.cells), 20)} holds texts "

@@ -24,9 +24,8 @@ def text_print(text: str) -> str:
 
 def picture_print(data: bytes, name: str) -> str:
     pixels = Image.fromarray(decode_image(data, 4 * SIDE, name=name))
-    return base64.b64encode(
-        pixels.resize((SIDE, SIDE), Image.Resampling.BICUBIC).tobytes()
-    ).decode()
+    thumbnail = pixels.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    return base64.b64encode(thumbnail.tobytes()).decode()
 
 
 class Prints(NamedTuple):
@@ -36,9 +35,8 @@ class Prints(NamedTuple):
 
     def groups(self, rows: np.ndarray) -> np.ndarray:
         """For each row, the least digest among its copies. The rows' order does not matter."""
-        digests, keys = (
-            [own[row] for row in rows.tolist()] for own in (self.digests, self.likenesses)
-        )
+        digests = [self.digests[row] for row in rows.tolist()]
+        keys = [self.likenesses[row] for row in rows.tolist()]
         if self.pictures and digests:
             by_digest = dict(sorted(zip(digests, keys, strict=True)))
             flat = b"".join(map(base64.b64decode, by_digest.values()))
@@ -55,9 +53,7 @@ class Prints(NamedTuple):
 def _slopes(thumbnails: np.ndarray) -> np.ndarray:
     """Of unit length. Brightness itself would make all pictures of sky over ground alike."""
     pixels = thumbnails.astype(np.float32)
-    slopes = np.hstack(
-        [np.diff(pixels, axis=axis).reshape(-1, SIDE * (SIDE - 1)) for axis in (1, 2)]
-    )
+    slopes = np.hstack([np.diff(pixels, axis=a).reshape(-1, SIDE * (SIDE - 1)) for a in (1, 2)])
     norms = np.linalg.norm(slopes, axis=1, keepdims=True)
     return slopes / np.where(norms < SIDE, np.inf, norms)  # blank pictures are like no other
 
@@ -69,12 +65,8 @@ def _linked(thumbnails: np.ndarray) -> np.ndarray:
 
     count = len(thumbnails)
     planes = np.random.default_rng(0).standard_normal((2 * SIDE * (SIDE - 1), 32 * ROUNDS), "f")
-    hashes = np.concatenate(
-        [
-            np.packbits(_slopes(thumbnails[top : top + CHUNK]) @ planes > 0, 1).view(">u4")
-            for top in range(0, count, CHUNK)
-        ]
-    )
+    signs = (_slopes(thumbnails[top : top + CHUNK]) @ planes > 0 for top in range(0, count, CHUNK))
+    hashes = np.concatenate([np.packbits(own, 1).view(">u4") for own in signs])
     candidates = []
     for column in hashes.T:
         order = np.argsort(column, kind="stable")

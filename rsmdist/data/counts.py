@@ -35,9 +35,7 @@ def read(source: Source) -> Dataset:
     if len({tuple(sources) for sources in found.values()}) > 1:
         raise InputError(f"{source.path}: the training and test sets have different sources.")
     used: list[File | None] = [file for sources in found.values() for file in sources.values()]
-    loaded = {
-        part: {n: read_matrix(f) for n, f in sources.items()} for part, sources in found.items()
-    }
+    loaded = {part: {n: read_matrix(f) for n, f in own.items()} for part, own in found.items()}
     labels, parts, notes = [], [], list[str]()
     for part, matrices in loaded.items():
         (words, inside), stem = matrices["words"], stems[part].lower()
@@ -174,10 +172,6 @@ def _digests(counts: dict[str, sp.csr_array]) -> list[str]:
     chunks = []
     for matrix in counts.values():
         pairs = np.column_stack([matrix.indices.astype(np.int32), matrix.data.view(np.int32)])
-        chunks.append(
-            [
-                pairs[a:b].tobytes() + b"end"
-                for a, b in zip(matrix.indptr, matrix.indptr[1:], strict=False)
-            ]
-        )
+        spans = zip(matrix.indptr, matrix.indptr[1:], strict=False)
+        chunks.append([pairs[a:b].tobytes() + b"end" for a, b in spans])
     return [digest_of(*row) for row in zip(*chunks, strict=True)]

@@ -26,10 +26,8 @@ def read(source: Source) -> Dataset:
     """Each image is two crops side by side. Test crops come from a band that training never sees."""
     from skimage import data
 
-    photographs = [
-        Image.fromarray(getattr(data, name)()).convert("L").resize((512, 512))
-        for name in PHOTOGRAPHS
-    ]
+    originals = (Image.fromarray(getattr(data, name)()) for name in PHOTOGRAPHS)
+    photographs = [original.convert("L").resize((512, 512)) for original in originals]
     lefts = {TRAIN: np.r_[0 : 192 - SIDE, 320 : 512 - SIDE], TEST: np.arange(192, 320 - SIDE)}
     rng, items, names, parts = np.random.default_rng(0), [], [], []
     for part, count in ROWS.items():
@@ -37,9 +35,8 @@ def read(source: Source) -> Dataset:
             chosen, image = rng.integers(len(PHOTOGRAPHS), size=2), Image.new("L", (2 * SIDE, SIDE))
             for slot, index in enumerate(chosen):
                 left, top = int(rng.choice(lefts[part])), int(rng.integers(512 - SIDE))
-                image.paste(
-                    photographs[index].crop((left, top, left + SIDE, top + SIDE)), (slot * SIDE, 0)
-                )
+                crop = photographs[index].crop((left, top, left + SIDE, top + SIDE))
+                image.paste(crop, (slot * SIDE, 0))
             image.save(stream := io.BytesIO(), "BMP")
             items.append(Item(f"{part}/{row}", content=stream.getvalue()))
             names.append(tuple(PHOTOGRAPHS[index].split("_")[0] for index in chosen))

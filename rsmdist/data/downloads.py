@@ -96,9 +96,8 @@ def _retrieve(url: str, checksum: str, given: Path) -> Path:
         return given
     pooch.get_logger().setLevel("WARNING")
     try:
-        return Path(
-            pooch.retrieve(url, checksum, given.name, given.parent / DOWNLOADS, progressbar=True)
-        )
+        folder = given.parent / DOWNLOADS
+        return Path(pooch.retrieve(url, checksum, given.name, folder, progressbar=True))
     except (OSError, ValueError) as error:
         raise WorkError(
             f"Cannot download {url}: {str(error)[:300]}\nTry --mirror, or put {given.name} in {given.parent}."

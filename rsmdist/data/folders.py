@@ -53,7 +53,6 @@ def _parts(tops: set[str], nesting: set[str], source: Source) -> dict[str, str]:
                 raise InputError(
                     f"data.{part}: {source.path} has no folder {name}. It has {some(sorted(tops))}."
                 )
-            part_of = {top: p for top, p in part_of.items() if p != part} | dict.fromkeys(
-                named, part
-            )
+            part_of = {top: p for top, p in part_of.items() if p != part}
+            part_of |= dict.fromkeys(named, part)
     return part_of if TRAIN in part_of.values() or source.test else {}

@@ -64,9 +64,8 @@ def gather(paths: Sequence[str], expected: Expected) -> Inputs:
         if expected.medium == "text":
             text, used = document(read_file(file.location), expected.encoding, name)
             content = text.encode(errors="replace")
-            guessed.extend(
-                [f"{name} as {used}"] * (used != expected.encoding and "utf" not in used)
-            )
+            if used != expected.encoding and "utf" not in used:
+                guessed.append(f"{name} as {used}")
         inputs.names.append(name)
         inputs.contents.append(content)
         inputs.captions.append(caption)

@@ -94,14 +94,9 @@ def _without_classes(
 
 def _folders(listing: Listing) -> Layout:
     tops = sorted({file.parts[0] for file in listing.files if len(file.parts) > 2})
-    by_part = {
-        part: [top for top in tops if part_in([top]) == part] for part in PART_NAMES.values()
-    }
-    data = {
-        part: found[0]
-        for part in (TRAIN, TEST)
-        if len(found := by_part[part]) == 1 and found[0].lower() not in PART_NAMES
-    }
+    by_part = {part: [t for t in tops if part_in([t]) == part] for part in PART_NAMES.values()}
+    lone = {part: by_part[part][0] for part in (TRAIN, TEST) if len(by_part[part]) == 1}
+    data = {part: top for part, top in lone.items() if top.lower() not in PART_NAMES}
     if len(by_part[VALIDATION]) == 1 and not by_part[TEST]:
         data[TEST] = by_part[VALIDATION][0]
     pictures = sum(is_picture(file.name) for file in listing.files)
@@ -134,8 +129,7 @@ def _table(location: str, given: dict[str, Any], finder: Finder) -> Layout:
 def _labelled(location: str, data: dict[str, Any], medium: str, listing: Listing) -> bool:
     """Whether a table gives classes to most of the folder's files."""
     settings = {name: data.get(name) for name in ("test", "label_separator")}
-    found = table.read(
-        Source(location, medium, columns=as_columns(data.get("columns", {})), **settings)
-    )
+    columns = as_columns(data.get("columns", {}))
+    found = table.read(Source(location, medium, columns=columns, **settings))
     most = 2 * sum(bool(item.file) for item in found.items) > len(listing.files)
     return most and len(found.classes) > 1 and not found.problems

@@ -131,11 +131,8 @@ def _entries(folder: str) -> Iterator[tuple[str, dict | None]]:
         if is_uri(folder):
             system, path = file_system(folder)
             own = path.strip("/")  # an object store may list the folder's own marker
-            found = {
-                PurePosixPath(info["name"]).name: info
-                for info in system.ls(path, detail=True)
-                if info["name"].strip("/") != own
-            }
+            inside = (i for i in system.ls(path, detail=True) if i["name"].strip("/") != own)
+            found = {PurePosixPath(info["name"]).name: info for info in inside}
         else:
             found = dict.fromkeys(os.listdir(folder))
     for name, info in sorted(found.items()):

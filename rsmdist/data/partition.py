@@ -37,9 +37,7 @@ def partition(
     groups[~given] = _groups(dataset, prints, np.flatnonzero(~given))
 
     def drawn(rows: np.ndarray, share: float, seed: int) -> np.ndarray:
-        return (
-            rows[hold_out(dataset.labels[rows], share, seed, groups[rows])] if len(rows) else rows
-        )
+        return rows[hold_out(dataset.labels[rows], share, seed, groups[rows]) if len(rows) else []]
 
     def note(rows: np.ndarray, text: str) -> None:
         if names := [dataset.items[row].name for row in np.flatnonzero(rows)]:
@@ -69,13 +67,10 @@ def partition(
         groups = prints.groups(np.arange(len(parts))) if given.any() else groups
         seen = (parts == TRAIN) | unlabelled
         for part, before in ((VALIDATION, seen), (TEST, seen | (parts == VALIDATION))):
-            note(
-                (parts == part) & np.isin(groups, groups[before]),
-                f"Training has copies of {{}} of the {part} set, which flatters its scores",
-            )
-    return Partition(
-        *map(np.flatnonzero, (parts == TRAIN, parts == VALIDATION, parts == TEST, unlabelled))
-    )
+            text = f"Training has copies of {{}} of the {part} set, which flatters its scores"
+            note((parts == part) & np.isin(groups, groups[before]), text)
+    masks = parts == TRAIN, parts == VALIDATION, parts == TEST, unlabelled
+    return Partition(*map(np.flatnonzero, masks))
 
 
 def _groups(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:
@@ -83,9 +78,8 @@ def _groups(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:
     groups = prints.groups(rows)
     if prints.pictures and len(rows):
         digests = np.array(prints.digests, "S")[rows]
-        names, sizes = np.unique(
-            groups[np.unique(digests, return_index=True)[1]], return_counts=True
-        )
+        firsts = np.unique(digests, return_index=True)[1]
+        names, sizes = np.unique(groups[firsts], return_counts=True)
         most = max(8, len(rows) / max(1, len(dataset.classes)) / 4)
         if (crowd := np.isin(groups, names[sizes > most])).any():
             groups[crowd] = digests[crowd]
@@ -110,16 +104,14 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
             "There are too few different rows of each class to hold any out for validation and testing."
         )
     elif len(rows.validation) < 30:
-        notes.append(
-            f"With only {counted(len(rows.validation), 'validation row')}, the ranking is largely chance."
-        )
+        few = counted(len(rows.validation), "validation row")
+        notes.append(f"With only {few}, the ranking is largely chance.")
     if supervised:
         names = np.array(dataset.classes, object)
         trained, validated, tested = map(dataset.class_sizes, rows[:3])
         if dataset.labels.ndim == 1 and np.count_nonzero(trained) == 1:
-            problems.append(
-                f"Every training row has the class {some(names[trained > 0])}; at least two are needed."
-            )
+            only = some(names[trained > 0])
+            problems.append(f"Every training row has the class {only}; at least two are needed.")
         if (untrained := (trained == 0) & (held_out := tested + validated).astype(bool)).any():
             notes.append(
                 f"No training row has the class {some(names[untrained])}, so the "

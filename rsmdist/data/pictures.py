@@ -95,9 +95,8 @@ def load_image(image: Any, max_side: int, colour: bool) -> np.ndarray:
         return decode_image(image, max_side, colour)
     if isinstance(image, str | os.PathLike):
         return decode_image(read_file(str(image)), max_side, colour, str(image))
-    return fit_image(
-        image if isinstance(image, Image.Image) else _from_array(image), max_side, colour
-    )
+    image = image if isinstance(image, Image.Image) else _from_array(image)
+    return fit_image(image, max_side, colour)
 
 
 def _from_array(array: Any) -> Image.Image:

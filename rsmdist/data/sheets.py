@@ -110,10 +110,8 @@ def _parquet(location: str, data: bytes) -> Table:
         raise InputError(
             f"{location} holds whole files in {packed[0]}. Save them in a folder for each class."
         )
-    named = [
-        (name.strip(), [*map(_cell, column.to_pylist())])
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
+    columns = zip(table.column_names, table.columns, strict=True)
+    named = [(name.strip(), [*map(_cell, column.to_pylist())]) for name, column in columns]
     return table_of(location, named, range(1, len(table) + 1), [])
 
 
@@ -162,9 +160,8 @@ def _json(location: str, text: str) -> Table:
             numbers.append(line)
             line += text.count("\n", start, at)
         rows = _rows_in(values[0]) if len(values) == 1 else values
-        return _from_objects(
-            location, rows, numbers if len(values) > 1 else range(1, len(rows) + 1)
-        )
+        places = numbers if len(values) > 1 else range(1, len(rows) + 1)
+        return _from_objects(location, rows, places)
     except json.JSONDecodeError as error:
         near = text[max(0, error.pos - 20) : error.pos + 20].strip()
         raise InputError(

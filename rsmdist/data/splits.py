@@ -14,9 +14,7 @@ def hold_out(
     A row with several classes counts towards its rarest. `groups` are fingerprints: rows that
     share one stay together, and adding a row moves few others.
     """
-    return _draw(
-        labels, seed, groups, lambda size: min(max(1, round(fraction * size)), size - 1), ""
-    )
+    return _draw(labels, seed, groups, lambda n: min(max(1, round(fraction * n)), n - 1), "")
 
 
 def limit_labels(labels: np.ndarray, count: int, seed: int, groups: np.ndarray) -> np.ndarray:

@@ -9,15 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from rsmdist.data.classes import (
-    Cell,
-    Labels,
-    are_flags,
-    from_cells,
-    from_flags,
-    from_names,
-    identity,
-)
+from rsmdist.data import classes
+from rsmdist.data.classes import Cell, Labels, from_cells, from_names, identity
 from rsmdist.data.dataset import (
     PART_NAMES,
     TEST,
@@ -37,13 +30,8 @@ from rsmdist.data.matching import Finder
 from rsmdist.data.sheets import SUFFIX, is_table, read_table
 from rsmdist.errors import InputError, counted, some
 
-USUAL = {
-    "path": ("path",),
-    "text": ("text",),
-    "label": ("label", "labels"),
-    "split": ("split",),
-    "caption": ("caption",),
-}
+USUAL = {role: [role] for role in ("path", "text", "split", "caption")}
+USUAL["label"] = ["label", "labels"]
 NO_LABEL = UNLABELLED[0]
 
 
@@ -53,9 +41,7 @@ def read(source: Source) -> Dataset:
         raise InputError("data.train and data.test name tables in a folder. Give it as data.path.")
     chosen = tables_in(listing, source) if listing else {source.path: UNSPLIT}
     finder = Finder(source.path if listing else posixpath.dirname(source.path), listing)
-    wanted = [
-        name for role in ("path", "text", "label") for name in source.columns.get(role, [role])
-    ]
+    wanted = [n for role in ("path", "text", "label") for n in source.columns.get(role, [role])]
     rows = _Rows(source, finder)
     for location, part in chosen.items():
         rows.add(read_table(location, wanted, source.encoding), part)
@@ -87,10 +73,9 @@ def tables_in(listing: Listing, source: Source) -> dict[str, str]:
     by_part[TRAIN] = by_part[TRAIN] or loose
     if not by_part[TRAIN]:
         raise InputError(f"{source.path} has no table of training rows. Name it in data.train.")
+    order = sorted(by_part, key=lambda part: part != TRAIN)
     chosen = {
-        file.location: part
-        for part in sorted(by_part, key=lambda part: part != TRAIN)
-        for file in _one_set(by_part[part], part, source.path)
+        f.location: part for part in order for f in _one_set(by_part[part], part, source.path)
     }
     return chosen if len(set(chosen.values())) > 1 else dict.fromkeys(chosen, UNSPLIT)
 
@@ -177,15 +162,12 @@ def items_in(
     if "text" in columns:
         rows = zip(table.numbers, texts_in(table, columns["text"]), captions, strict=True)
         return [
-            Item(f"{prefix}:{number}", None, text.encode(errors="replace"), caption)
-            for number, text, caption in rows
+            Item(f"{prefix}:{n}", None, text.encode(errors="replace"), c) for n, text, c in rows
         ]
     names = [" ".join(c) if isinstance(c, tuple) else c for c in table.columns[columns["path"][0]]]
     files = finder.files(table.location, names, parts)
-    return [
-        Item(name.strip(), file, caption=caption)
-        for name, file, caption in zip(names, files, captions, strict=True)
-    ]
+    entries = zip(names, files, captions, strict=True)
+    return [Item(name.strip(), file, caption=caption) for name, file, caption in entries]
 
 
 def without_empty_rows(table: Table) -> Table:
@@ -261,9 +243,8 @@ class _Rows:
         if "path" in self.columns and set(parts) == {UNSPLIT}:
             parts = _by_folder(self.items, self.finder.folder)
         rest = TRAIN if set(parts) - {UNSPLIT, NO_LABEL} else UNSPLIT
-        dataset = self._labels().of(
-            self.items, [rest if part in (UNSPLIT, NO_LABEL) else part for part in parts]
-        )
+        settled = [rest if part in (UNSPLIT, NO_LABEL) else part for part in parts]
+        dataset = self._labels().of(self.items, settled)
         dataset.notes, dataset.problems = self.notes + dataset.notes, self.problems
         dataset.columns, dataset.unused_columns = self.columns, list(self.unused)
         if "path" not in self.columns:
@@ -274,13 +255,11 @@ class _Rows:
         columns, separator = list(self.cells.values()), self.source.label_separator
         if len(columns) < 2:
             return from_cells(columns[0] if columns else [None] * len(self.items), separator)
-        if any(are_flags(column) and any(column) for column in columns):
-            return from_flags(self.cells, self._place)
+        if any(classes.are_flags(column) and any(column) for column in columns):
+            return classes.from_flags(self.cells, self._place)
         rows = zip(*columns, strict=True)  # each column holds a name
-        return from_cells(
-            [None if None in row else tuple(_plain(c or "") for c in row) for row in rows],
-            separator,
-        )
+        names = [None if None in row else tuple(_plain(c or "") for c in row) for row in rows]
+        return from_cells(names, separator)
 
     def _place(self, row: int) -> str:
         places = [f"{location}, row {n}" for location, numbers in self.tables for n in numbers]
@@ -305,12 +284,8 @@ def _parts(table: Table, columns: Columns, part: str) -> list[str]:
 
 def _by_folder(items: list[Item], folder: str) -> list[str]:
     """Without a split column, files in folders such as `train` and `test` keep that split."""
-    tops = [
-        item.file.location.removeprefix(f"{folder}/").split("/")[:-1][:2]
-        if item.file
-        else ["train"]
-        for item in items
-    ]
+    below = (i.file.location.removeprefix(f"{folder}/") if i.file else "train/" for i in items)
+    tops = [path.split("/")[:-1][:2] for path in below]
     known = {key: part_in(key[::-1]) for key in set(map(tuple, tops))}
     parts = [known[tuple(top)] for top in tops]
     return parts if {TRAIN, TEST} <= set(parts) and all(parts) else [UNSPLIT] * len(items)
@@ -323,15 +298,12 @@ def _one_row_each(dataset: Dataset) -> Dataset:
         rows[item.file and item.file.location, dataset.parts[row]].append(row)
     if dataset.labels.ndim == 2 or len(rows) == len(dataset.items):
         return dataset
-    names = [
-        tuple(dataset.classes[i] for i in sorted(set(dataset.labels[own])) if i >= 0) or None
-        for own in rows.values()
-    ]
+    labels = (sorted(set(dataset.labels[own])) for own in rows.values())
+    names = [tuple(dataset.classes[i] for i in own if i >= 0) or None for own in labels]
     if not (several := sum(len(found or ()) > 1 for found in names)):
         return dataset
     dataset = dataset.take(np.array([own[0] for own in rows.values()]))
     dataset.labels = from_names(names).values
-    dataset.notes.append(
-        f"Joining the rows of each file, which gives several labels to {counted(several, 'file')}."
-    )
+    files = counted(several, "file")
+    dataset.notes.append(f"Joining the rows of each file, which gives several labels to {files}.")
     return dataset

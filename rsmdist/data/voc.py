@@ -31,9 +31,8 @@ def find_root(path: str) -> str | None:
 
 def _challenge(root: str, source: Source) -> Dataset:
     listing = list_files(root)
-    lists, annotations, images = (
-        _by_stem(listing, folder) for folder in ("ImageSets/Main/", "Annotations/", "JPEGImages/")
-    )
+    usual = "ImageSets/Main/", "Annotations/", "JPEGImages/"
+    lists, annotations, images = (_by_stem(listing, folder) for folder in usual)
     train = source.train or ("trainval" if _has_set(lists, "trainval") else "train")
     test = source.test or ("val" if train == "train" and not _has_set(lists, "test") else "test")
     rows: list[tuple[str, str, Marks]] = []
@@ -110,9 +109,8 @@ def has_annotations(listing: Listing) -> bool:
 
 
 def _is_annotation(file: File) -> bool:
-    return file.name.lower().endswith(".xml") and b"<annotation" in read_file(
-        file.location
-    ).replace(b"\0", b"")
+    xml = file.name.lower().endswith(".xml")
+    return xml and b"<annotation" in read_file(file.location).replace(b"\0", b"")
 
 
 def _stem(file: File) -> str:
@@ -169,9 +167,8 @@ def _marks(file: File, source: Source) -> Marks:
     declared = re.match(rb"<\?xml[^>]*encoding=.([\w-]+)", data)
     encoding = source.encoding or (declared[1].decode() if declared else None)
     try:
-        text = decode_text(
-            data, None if encoding and "utf" in encoding.lower() else encoding, file.location
-        )
+        stated = None if encoding and "utf" in encoding.lower() else encoding
+        text = decode_text(data, stated, file.location)
         tree = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, LookupError) as error:
         raise InputError(f"{file.location} is not valid XML: {error}.") from error

@@ -15,6 +15,7 @@ from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_c
 from rsmdist.estimators.parameters import Estimator, with_settings
 from rsmdist.features.settings import DISTANCE_BINS
 from rsmdist.kernels.generators import generator_for
+from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.rows import Rows, chunks, device_named, to_rows
 from rsmdist.kernels.threads import own_threads
 from rsmdist.metrics.objectives import OBJECTIVES
@@ -34,6 +35,9 @@ class Pretrained(Estimator):
     """With the settings of the layer on the counts."""
 
     hidden: int | None = None
+
+    def _counts(self, X: Any, fitting: bool) -> Matrix:
+        return check_counts(self, X, fitting=fitting, signed=self._signed())
 
     def _signed(self) -> bool:
         """Whether the data may be negative."""
@@ -63,15 +67,12 @@ class _Harmonium(Coder, Pretrained):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on (rows, words) counts, dense or sparse."""
         choices = self._choices()
-        counts = check_counts(self, X, fitting=True, signed=self._signed())
+        counts = self._counts(X, fitting=True)
         facts = Facts(self.recipe, OBJECTIVES["retrieval_map"], counts.shape[0])
         units, sizes = zip(*self._wings(counts.shape[1]), strict=True)
-        usual = Scaling(
-            units=units, scaling="raw" if self._signed() else facts.recipe.whole_scaling
-        )
-        encoding = encoding_for(
-            choices.fill(usual), Counts(counts, split_columns(sizes, counts.shape[1]))
-        )
+        scheme = "raw" if self._signed() else facts.recipe.whole_scaling
+        scaling = choices.fill(Scaling(units=units, scaling=scheme))
+        encoding = encoding_for(scaling, Counts(counts, split_columns(sizes, counts.shape[1])))
         (chosen,) = stack_for(choices, facts, KINDS[self.kind])
         rows = to_rows(encoding.apply(counts), device_named(self.device))
         trainer = Pretrainer(rows, encoding.visible, chosen, seed_from(self.random_state))
@@ -101,9 +102,8 @@ class _Harmonium(Coder, Pretrained):
         check_is_fitted(self)
         if self.encoding_.scaling == "hellinger":
             raise InputError("Perplexity needs whole counts, not scaling='hellinger'.")
-        return likelihood.perplexity(
-            self._model(), self._rows(X), steps, seed_from(self.random_state)
-        )
+        seed = seed_from(self.random_state)
+        return likelihood.perplexity(self._model(), self._rows(X), steps, seed)
 
     @own_threads()
     def sample(
@@ -117,19 +117,13 @@ class _Harmonium(Coder, Pretrained):
         model = self._model()
         device, wings = model.visible_bias.device, model.layer.wings
         lengths = np.broadcast_to(sizes_of("length", length), len(wings))
-        sizes = [
-            float(n) if wing.units.has_length else 1.0
-            for wing, n in zip(wings, lengths, strict=True)
-        ]
+        sizes = [float(lengths[i] if wing.units.has_length else 1) for i, wing in enumerate(wings)]
         generator = generator_for(seed_from(random_state), "sampling", device)
-        return (
-            model.dream(torch.tensor([sizes] * rows, device=device), max(1, steps), generator)
-            .cpu()
-            .numpy()
-        )
+        found = model.dream(torch.tensor([sizes] * rows, device=device), max(1, steps), generator)
+        return found.cpu().numpy()
 
     def _rows(self, X: Any) -> Rows:
-        counts = check_counts(self, X, fitting=False, signed=self._signed())
+        counts = self._counts(X, fitting=False)
         return to_rows(self.encoding_.apply(counts), device_named(self.device))
 
     def _model(self) -> harmonium.Harmonium:

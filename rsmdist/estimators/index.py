@@ -66,9 +66,8 @@ class Index:
             return []
         code = self._codes(query, None)[:1]
         if self.binary:
-            scores = 1 - np.bitwise_count(self.codes ^ code).sum(1) / len(
-                self.model.record["middle"]
-            )
+            bits = len(self.model.record["middle"])
+            scores = 1 - np.bitwise_count(self.codes ^ code).sum(1) / bits
         else:
             scores = next(similarities(code, self.codes))
         if changed := self.origins.changed():

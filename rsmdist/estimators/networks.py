@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from rsmdist.data.labels import check_label_matrix
 from rsmdist.data.splits import hold_out
 from rsmdist.errors import InputError
-from rsmdist.estimators.checks import check_counts, seed_from, split_columns
+from rsmdist.estimators.checks import seed_from, split_columns
 from rsmdist.estimators.harmoniums import Coder, Pretrained
 from rsmdist.estimators.parameters import check_value, with_settings
 from rsmdist.estimators.task import MemoryTask
@@ -60,9 +60,8 @@ class _Whole(Coder, Pretrained):
         if len(units) != len(widths):
             raise InputError(f"units must name a type for each of the {len(widths)} wings.")
         if learner.pretrained:
-            task.pretrain(
-                design.scaling_for(choices, facts, units), design.stack_for(choices, facts, kind)
-            )
+            scaling = design.scaling_for(choices, facts, units)
+            task.pretrain(scaling, design.stack_for(choices, facts, kind))
         binary = choices.over(Judging()).binary and not facts.classifying
         fitted = design.fit(learner, Judging(binary=binary, centred=centred), task)
         self.state_, self.best_epoch_ = fitted.model.state(), fitted.best_epoch
@@ -71,7 +70,7 @@ class _Whole(Coder, Pretrained):
         self._n_features_out = fitted.model.codes(task.counts("train").matrix[:1]).shape[1]
 
     def _fitted(self, X: Any) -> tuple[Model, Matrix]:
-        counts = check_counts(self, X, fitting=False, signed=self._signed())
+        counts = self._counts(X, fitting=False)
         return Model.from_state(self.state_, device_named(self.device), Trust(wholly=True)), counts
 
     def _signed(self) -> bool:
@@ -90,7 +89,7 @@ class _Classifier(ClassifierMixin, _Whole):
     def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
         """`unlabelled` holds more rows of counts, for pre-training and `rounds` of self-training."""
         choices = self._choices()
-        counts = check_counts(self, X, fitting=True, signed=self._signed())
+        counts = self._counts(X, fitting=True)
         classes, labels = _read_labels(y)
         check_consistent_length(counts, labels)
         share = 0.15 * (self.recipe == "thesis") if self.validation is None else self.validation
@@ -98,9 +97,7 @@ class _Classifier(ClassifierMixin, _Whole):
         held = hold_out(labels, share, seed) if share else np.zeros(len(labels), bool)
         parts = {"train": counts[~held], "judge": counts[held]} if held.any() else {"train": counts}
         if more := 0 if unlabelled is None else np.shape(unlabelled)[0]:
-            parts["unlabelled"] = check_counts(
-                self, unlabelled, fitting=False, signed=self._signed()
-            )
+            parts["unlabelled"] = self._counts(unlabelled, fitting=False)
         task = self._task(parts, seed)
         objective = OBJECTIVES["map" if labels.ndim == 2 else "accuracy"]
         task.labels, task.classes, task.stop_after = labels[~held], len(classes), self.stop_after
@@ -114,9 +111,8 @@ class _Classifier(ClassifierMixin, _Whole):
     def decision_function(self, X: Any) -> np.ndarray:
         """(rows, classes) logits; for two exclusive classes, the second's lead."""
         logits = self._logits(X)
-        return (
-            logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 and not self.multilabel_ else logits
-        )
+        two = logits.shape[1] == 2 and not self.multilabel_
+        return logits[:, 1] - logits[:, 0] if two else logits
 
     def predict(self, X: Any) -> np.ndarray:
         logits = self._logits(X)
@@ -127,9 +123,8 @@ class _Classifier(ClassifierMixin, _Whole):
         logits = self._logits(X)
         if self.multilabel_:
             return mean_average_precision(dense(y) if sp.issparse(y) else y, logits)
-        return float(
-            np.average(self.classes_[logits.argmax(1)] == np.ravel(y), weights=sample_weight)
-        )
+        right = self.classes_[logits.argmax(1)] == np.ravel(y)
+        return float(np.average(right, weights=sample_weight))
 
     def _logits(self, X: Any) -> np.ndarray:
         model, counts = self._fitted(X)
@@ -206,15 +201,10 @@ class Autoencoder(_Whole):
 
     def _encode(self, X: Any, kind: str, centred: bool) -> Self:
         choices = self._choices()
-        counts = check_counts(self, X, fitting=True, signed=self._signed())
+        counts = self._counts(X, fitting=True)
         facts = Facts(self.recipe, OBJECTIVES["retrieval_map"], counts.shape[0])
-        self._learn(
-            kind,
-            choices,
-            facts,
-            self._task({"train": counts}, seed_from(self.random_state)),
-            centred,
-        )
+        task = self._task({"train": counts}, seed_from(self.random_state))
+        self._learn(kind, choices, facts, task, centred)
         return self
 
 

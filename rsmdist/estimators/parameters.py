@@ -30,9 +30,8 @@ class Estimator(BaseEstimator):
     def _choices(self) -> Choices:
         check_value("recipe", Literal[RECIPES], self.recipe)
         given = {n: own for n, own in self.declared.items() if getattr(self, n) is not None}
-        return Choices(
-            {own.name: check_value(n, own.type, getattr(self, n)) for n, own in given.items()}
-        )
+        values = (check_value(name, own.type, getattr(self, name)) for name, own in given.items())
+        return Choices(dict(zip((own.name for own in given.values()), values, strict=True)))
 
 
 E = TypeVar("E", bound=type[Estimator])
@@ -42,14 +41,9 @@ def with_settings(*classes: type[Settings], without: Collection[str] = ()) -> Ca
     """Each becomes a parameter, where None takes the recipe's default."""
 
     def add(estimator: E) -> E:
-        found = {
-            f"finetune_{name}"
-            if cls.section == "finetune" and name in Pretraining.declared()
-            else name: own
-            for cls in classes
-            for name, own in cls.declared().items()
-            if own.meaning and name not in without
-        }
+        pairs = (pair for cls in classes for pair in cls.declared().items())
+        wanted = ((name, own) for name, own in pairs if own.meaning and name not in without)
+        found = {_parameter(name, own): own for name, own in wanted}
         annotations = get_annotations(estimator)
         for name in [name for name in found if name not in annotations | estimator.declared]:
             annotations[name] = Any
@@ -59,6 +53,11 @@ def with_settings(*classes: type[Settings], without: Collection[str] = ()) -> Ca
         return estimator
 
     return add
+
+
+def _parameter(name: str, own: Declared) -> str:
+    taken = own.name.startswith("finetune.") and name in Pretraining.declared()
+    return f"finetune_{name}" if taken else name
 
 
 def check_value(name: str, kind: Any, value: Any) -> Any:

@@ -24,9 +24,7 @@ class WordPipeline(Pipeline):
             parts = [counts[: len(own)], *([counts[len(own) :]] if more else [])]
         if self.mirror:
             pairs = zip(parts, (own, more), strict=False)
-            parts = [
-                sp.vstack([part, words.transform(raw, mirror=True)], "csr") for part, raw in pairs
-            ]
+            parts = [sp.vstack([p, words.transform(raw, mirror=True)], "csr") for p, raw in pairs]
             y = None if y is None else np.concatenate([y, y])
         if is_classifier(model):
             model.fit(parts[0], y, *parts[1:])

@@ -70,14 +70,12 @@ class SavedModel:
     def expected(self) -> Expected:
         record = self.record
         captioned = self.medium != "counts" and any(n == "caption" for _, n in record["sources"])
-        return Expected(
-            self.medium,
+        reading = (
             as_columns(record["columns"]),
             record.get("encoding"),
             record.get("from_table", False),
-            captioned,
-            record.get("width", 0),
         )
+        return Expected(self.medium, *reading, captioned, record.get("width", 0))
 
     def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
         """Each input's class, or its list of classes if it can have several."""
@@ -124,10 +122,8 @@ class SavedModel:
         if "thresholds" not in self.record:
             return [[self.classes[best]] for best in scores.argmax(1)]
         present = map(np.flatnonzero, scores > self.record["thresholds"])
-        return [
-            [self.classes[i] for i in own[np.argsort(-row[own])]]
-            for row, own in zip(scores, present, strict=True)
-        ]
+        orders = (own[np.argsort(-row[own])] for row, own in zip(scores, present, strict=True))
+        return [[self.classes[i] for i in order] for order in orders]
 
     def counts(self, inputs: Any, captions: Sequence[str] | None = None) -> sp.csr_array:
         """The inputs' words, as the model gets them."""
@@ -135,9 +131,8 @@ class SavedModel:
 
     @cached_property
     def checksum(self) -> str:
-        return self.record.get("checksum") or digest_of(
-            safetensors.numpy.save(split(self.record)[0])
-        )
+        known = self.record.get("checksum")
+        return known or digest_of(safetensors.numpy.save(split(self.record)[0]))
 
     def save(self, folder: str | os.PathLike) -> None:
         folder = Path(folder).expanduser()
@@ -203,16 +198,13 @@ class SavedModel:
             state = section(f"features.{counter}", self.record)
             names = [name for c, name in sources if c == counter]
             if "centres" in state:
-                matrices = ImageCounter.from_state(state, self.trust).counts(
-                    inputs, names, self._device
-                )
+                images = ImageCounter.from_state(state, self.trust)
+                matrices = images.counts(inputs, names, self._device)
             else:
-                matrices = [
-                    TextCounter.from_state(state).counts(
-                        captions if name == "caption" else map(_document, inputs)
-                    )
-                    for name in names
-                ]
+                texts = (
+                    captions if name == "caption" else map(_document, inputs) for name in names
+                )
+                matrices = [*map(TextCounter.from_state(state).counts, texts)]
             parts |= {(counter, name): matrix for name, matrix in zip(names, matrices, strict=True)}
         return sp.hstack([parts[counter, name] for counter, name in sources], format="csr")
 

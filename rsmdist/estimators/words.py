@@ -25,15 +25,7 @@ from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_
 from rsmdist.features.descriptors import DESCRIPTORS, describer_for
 from rsmdist.features.kmeans import KMeans
 from rsmdist.features.sampling import joined, sampling, some_images
-from rsmdist.features.settings import (
-    COLOUR,
-    SHAPE,
-    Clustering,
-    Counting,
-    Described,
-    Pyramid,
-    Tokenizing,
-)
+from rsmdist.features.settings import COLOUR, SHAPE, Clustering, Counting, Described, Tokenizing
 from rsmdist.features.text import count_terms, in_vocabulary, merge, spelt_out
 from rsmdist.features.visual import assign, part_of
 from rsmdist.features.vocabulary import choose_vocabulary
@@ -78,14 +70,9 @@ class Codebook(_Clustered):
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean squared distance to the nearest centre."""
         words, centres = self.predict(X), self.cluster_centers_
-        chunks = zip(
-            *(np.array_split(a, 1 + len(words) // 2**14) for a in (np.asarray(X), words)),
-            strict=True,
-        )
-        return -sum(
-            float(np.square(points - centres[nearest]).sum(dtype=float))
-            for points, nearest in chunks
-        ) / len(words)
+        parts = (np.array_split(a, 1 + len(words) // 2**14) for a in (np.asarray(X), words))
+        errors = (points - centres[own] for points, own in zip(*parts, strict=True))
+        return -sum(float(np.square(error).sum(dtype=float)) for error in errors) / len(words)
 
 
 def _narrowed(points: np.ndarray) -> np.ndarray:
@@ -111,7 +98,7 @@ class _FromRaw(TransformerMixin):
         return tags
 
 
-@with_settings(Counting, Pyramid, *DESCRIPTORS.values(), without=("mirror", *OF_TEXTS))
+@with_settings(Counting, settings.Pyramid, *DESCRIPTORS.values(), without=("mirror", *OF_TEXTS))
 class VisualWords(_FromRaw, _Clustered):
     """From images (paths, bytes, Pillow images or pixel arrays) to sparse counts.
 
@@ -152,11 +139,8 @@ class VisualWords(_FromRaw, _Clustered):
         sizes = {"words": [words] * settings.cell_count(cells)}
         sizes |= {"colour": [settings.colour_words(words)]} if own.coloured else {}
         sizes |= {"distances": [settings.DISTANCE_BINS]} if own.distances else {}
-        wanted = (
-            "words",
-            *["colour"] * bool(choices.chosen.get("features.colour")),
-            *["distances"] * self.distances,
-        )
+        colour = bool(choices.chosen.get("features.colour"))
+        wanted = ["words"] + ["colour"] * colour + ["distances"] * self.distances
         if lacking := set(names := self.sources or wanted) - sizes.keys():
             raise InputError(f"{self.kind} gives {' and '.join(sizes)}, but no {min(lacking)}.")
         self.wing_sizes_ = tuple(size for name in names for size in sizes[name])
@@ -172,9 +156,8 @@ class VisualWords(_FromRaw, _Clustered):
         words, counter, digests = self._prepare(len(images)), self.counter_, [*map(_digest, images)]
         own, files = counter.describer, dict(zip(digests, images, strict=True))
         if own.projected:
-            counter.projection = own.learn_projection(
-                own.pixels(files[d]) for d in some_images(files)
-            )
+            pixels = (own.pixels(files[digest]) for digest in some_images(files))
+            counter.projection = own.learn_projection(pixels)
         with tempfile.TemporaryFile() as spool:
             starts, sizes = dict[str, int](), dict[str, int]()
             for digest, found in (
@@ -194,18 +177,14 @@ class VisualWords(_FromRaw, _Clustered):
 
             size = settings.clustering_for(self._choices(), self.recipe, words).sample
             chosen, sampler = sampling(own, [*files], size, seed, sizes)
-            described = (
-                one.descriptors for one in map_images(counter.describe, map(again, chosen))
-            )
+            described = (d for d, _ in map_images(counter.describe, map(again, chosen)))
             if not len(sample := joined([*map(sampler.take, chosen, described)])):
                 raise InputError("The images have no descriptors. Are they blank?")
-            counter.centres = self._centres(
-                part_of(sample, SHAPE if own.coloured else None), words, seed
-            )
+            shapes = part_of(sample, SHAPE if own.coloured else None)
+            counter.centres = self._centres(shapes, words, seed)
             if own.coloured:
-                counter.colours = self._centres(
-                    part_of(sample, COLOUR), settings.colour_words(words), seed
-                )
+                colours, count = part_of(sample, COLOUR), settings.colour_words(words)
+                counter.colours = self._centres(colours, count, seed)
             yield map(again, digests)
 
 

@@ -58,12 +58,8 @@ class DenseSift(Describer):
                 continue
             small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA)
             grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if self.colour else small
-            lefts, tops = (
-                np.rint(np.arange(0, side - 3 * CELL - 0.5, self.step * CELL / size)).astype(
-                    np.int64
-                )
-                for side in shape
-            )
+            grids = (np.arange(0, side - 3 * CELL - 0.5, self.step * CELL / size) for side in shape)
+            lefts, tops = (np.rint(grid).astype(np.int64) for grid in grids)
             out = np.empty((len(tops) * len(lefts), width), np.uint8)
             grid_shapes(_cells(grey), tops, lefts, CELL, _WINDOW, FLAT, CAP, LENGTH, self.root, out)
             if self.colour:

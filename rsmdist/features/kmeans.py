@@ -31,30 +31,20 @@ class KMeans:
                 f"{len(sample):,}. Ask for fewer words."
             )
         self.settings, self.generator = settings, generator_for(seed, "codebook", device)
-        order = torch.randperm(
-            len(sample), generator=generator_for(seed, "sample", torch.device("cpu"))
-        )
-        self.points = torch.from_numpy(
-            sample.take(order[: max(settings.sample, settings.words)].numpy(), 0)
-        ).to(device)
-        self.batch_size = min(
-            len(self.points), settings.batch_size or max(1024, 4 * settings.words)
-        )
-        iterations = settings.iterations or max(
-            3 * ROUNDS, PASSES * len(self.points) // self.batch_size
-        )
+        shuffling = generator_for(seed, "sample", torch.device("cpu"))
+        order = torch.randperm(len(sample), generator=shuffling)
+        chosen = order[: max(settings.sample, settings.words)].numpy()
+        self.points = torch.from_numpy(sample.take(chosen, 0)).to(device)
+        self.batch_size = min(len(chosen), settings.batch_size or max(1024, 4 * settings.words))
+        iterations = settings.iterations or max(3 * ROUNDS, PASSES * len(chosen) // self.batch_size)
         self.epochs = min(ROUNDS, iterations)
         self.iterations = math.ceil(iterations / self.epochs)  # in each round
         first = self.points[: 10 * settings.words].float()
-        self.whole = (
-            sample.dtype == np.uint8 and float(first.var(0, correction=0).mean()) >= ROUNDABLE
-        )
+        variance = float(first.var(0, correction=0).mean())
+        self.whole = sample.dtype == np.uint8 and variance >= ROUNDABLE
         plus = settings.seeding == "k-means++"
-        self.centres = (
-            _plus_plus(first, settings.words, self.generator)
-            if plus
-            else first[: settings.words].clone()
-        )
+        seeds = _plus_plus(first, settings.words, self.generator) if plus else first
+        self.centres = seeds[: settings.words].clone()
         self.counts = self.centres.new_zeros(settings.words)
         self.epochs_done = 0
 
@@ -73,9 +63,8 @@ class KMeans:
             sums = torch.zeros_like(self.centres).index_add_(0, words, batch.float())
             hits = torch.zeros_like(self.counts).index_add_(0, words, ones)
             self.counts += hits  # each point moves its centre by 1 / the count so far
-            self.centres += sums.addcmul_(self.centres, hits[:, None], value=-1).div_(
-                self.counts.clamp(min=1e-9)[:, None]
-            )
+            pull = sums.addcmul_(self.centres, hits[:, None], value=-1)
+            self.centres += pull.div_(self.counts.clamp(min=1e-9)[:, None])
         self.epochs_done += 1
         if self.epochs_done <= 0.6 * self.epochs:
             starved = self.counts < STARVED * self.counts.mean()
@@ -92,9 +81,8 @@ class KMeans:
         return arrays | {"epochs_done": self.epochs_done} | generator_state(self.generator)
 
     def restore(self, state: Record) -> None:
-        self.centres, self.counts = (
-            torch.tensor(state[n], device=self.points.device) for n in ("centres", "counts")
-        )
+        self.centres = torch.tensor(state["centres"], device=self.points.device)
+        self.counts = torch.tensor(state["counts"], device=self.points.device)
         self.epochs_done = state["epochs_done"]
         restore_generator(self.generator, state, self.epochs_done)
 
@@ -105,9 +93,8 @@ def _plus_plus(points: Tensor, words: int, generator: Generator) -> Tensor:
     norms, seeds = centred.square().sum(1), []
     distances = torch.full_like(norms, 1e30)
     for _ in range(words):
-        seed = (distances / torch.empty_like(norms).exponential_(generator=generator)).argmax()[
-            None
-        ]
+        waits = torch.empty_like(norms).exponential_(generator=generator)
+        seed = (distances / waits).argmax()[None]
         fresh = norms + norms[seed] - 2 * matmul(centred, centred[seed].T)[:, 0]
         distances = torch.minimum(distances, fresh.clamp(min=0))
         seeds.append(seed)

@@ -32,17 +32,15 @@ class PcaSift(Detected):
 
         keypoints = self.detector().detect(image)
         frames = np.array([(*k.pt, k.size, np.radians(k.angle)) for k in keypoints]).reshape(-1, 4)
-        levels = (
-            np.rint(LEVELS * np.log2(frames[:, 2] / 2)).clip(0).astype(int)
-        )  # blur: half the size
+        blurs = frames[:, 2] / 2  # half the size
+        levels = np.rint(LEVELS * np.log2(blurs)).clip(0).astype(int)
         out = np.zeros((len(frames), WIDTH), np.float32)
         plane = image.astype(np.float32)
         scale = 1.0
         for level in range(levels.max(initial=-1) + 1):
             wanted, present = (scale * 2 ** (k / LEVELS) for k in (level, level - 1))
-            plane = cv2.GaussianBlur(  # type: ignore[assignment]
-                plane, (0, 0), np.sqrt(wanted**2 - (present**2 if level else 0.25))
-            )
+            more = np.sqrt(wanted**2 - (present**2 if level else 0.25))
+            plane = cv2.GaussianBlur(plane, (0, 0), more)  # type: ignore[assignment]
             if wanted > 3.9 and min(plane.shape) > 8:
                 plane, scale = np.ascontiguousarray(plane[::2, ::2]), scale / 2
             patch_gradients(plane, frames, scale, SPAN, SIDE, np.flatnonzero(levels == level), out)

@@ -36,16 +36,14 @@ def scale_counts(counts: sp.csr_array, scaling: str, length: int | None = None) 
     damped = _DAMPING[scaling](counts.data)
     if length is not None:
         return rescale(with_values(counts, damped), np.full(counts.shape[0], length))
-    return with_values(
-        counts, np.where(counts.data == np.rint(counts.data), np.rint(damped), damped)
-    )
+    whole = counts.data == np.rint(counts.data)
+    return with_values(counts, np.where(whole, np.rint(damped), damped))
 
 
 def unit_roots(counts: sp.csr_array) -> sp.csr_array:
     """The square roots of each row's word frequencies, which have unit length (Hellinger's map)."""
-    return with_values(
-        counts, np.sqrt(counts.data / np.repeat(counts.sum(1), np.diff(counts.indptr)))
-    )
+    lengths = np.repeat(counts.sum(1), np.diff(counts.indptr))
+    return with_values(counts, np.sqrt(counts.data / lengths))
 
 
 def rescale(counts: sp.csr_array, lengths: np.ndarray) -> sp.csr_array:

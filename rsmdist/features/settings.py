@@ -115,9 +115,7 @@ class Tokenizing(Settings):
         "Keep English negations such as `not` and `never`, and read `n't` as `not`. Off in the thesis' recipe.",
         default=True,
     )
-    stop_list: Sequence[str] = setting(
-        "More words to drop: a list, or a `.txt` file of them.", default=()
-    )
+    stop_list: Sequence[str] = setting("More words to drop: a list, or a `.txt` file.", default=())
     numbers: bool = setting("Let words hold digits. Off in the thesis' recipe.", default=True)
     pairs: bool = setting("Count pairs of neighbouring words too.", default=False)
     strip_headers: bool = setting("Remove a mail header from each document.", default=False)
@@ -133,9 +131,8 @@ class Tokenizing(Settings):
 
 def parse_cells(layout: str) -> list[tuple[int, int]]:
     """The grids of a spatial pyramid: `1x1+3x1` is the whole image and three horizontal bands."""
-    matches = [
-        re.fullmatch(r"\s*([1-9])\s*x\s*([1-9])\s*", grid) for grid in layout.lower().split("+")
-    ]
+    texts = layout.lower().split("+")
+    matches = [re.fullmatch(r"\s*([1-9])\s*x\s*([1-9])\s*", grid) for grid in texts]
     grids = [(int(match[1]), int(match[2])) for match in matches if match]
     if len(grids) < len(matches) or sum(rows * columns for rows, columns in grids) > MAX_CELLS:
         raise InputError(

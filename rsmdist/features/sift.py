@@ -10,12 +10,8 @@ from rsmdist.settings import Amount, Positive, setting
 
 
 class Detected(Describer):
-    contrast_threshold: Amount = setting(
-        "The keypoint detector's. Lower finds more keypoints.", default=0.04
-    )
-    edge_threshold: Positive = setting(
-        "The keypoint detector's. Higher finds more keypoints.", default=10.0
-    )
+    contrast_threshold: Amount = setting("Lower finds more keypoints.", default=0.04)
+    edge_threshold: Positive = setting("Higher finds more keypoints.", default=10.0)
 
     def detector(self) -> Any:
         import cv2

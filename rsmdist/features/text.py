@@ -91,18 +91,15 @@ class _Numbering(dict[str, int]):
 
 def count_terms(documents: Iterable[str | bytes], settings: Tokenizing) -> Terms:
     numbering = _Numbering(settings)
-    found = [
-        np.fromiter(map(numbering.__getitem__, _words(text, settings)), np.int32)
-        for text in documents
-    ]
+    words = (_words(text, settings) for text in documents)
+    found = [np.fromiter(map(numbering.__getitem__, own), np.int32) for own in words]
     columns, names = np.concatenate(found), list(numbering.terms)
     rows = np.repeat(np.arange(len(found), dtype=np.int32), [*map(len, found)])[columns >= 0]
     columns = columns[columns >= 0]
     if settings.pairs:
         joined, size = rows[:-1] == rows[1:], len(names)
-        pairs, numbers = np.unique(
-            (columns[:-1] * np.int64(size) + columns[1:])[joined], return_inverse=True
-        )
+        neighbours = (columns[:-1] * np.int64(size) + columns[1:])[joined]
+        pairs, numbers = np.unique(neighbours, return_inverse=True)
         names += [f"{names[pair // size]} {names[pair % size]}" for pair in pairs.tolist()]
         rows, columns = np.append(rows, rows[1:][joined]), np.append(columns, size + numbers)
     ones = np.ones(len(rows), np.float32)
@@ -111,14 +108,12 @@ def count_terms(documents: Iterable[str | bytes], settings: Tokenizing) -> Terms
 
 def in_vocabulary(terms: Terms, index: dict[str, int]) -> sp.csr_array:
     """The same counts with the columns of `index`. Other terms are dropped."""
-    columns = np.array([index.get(name, -1) for name in terms.names], np.int32)[
-        terms.counts.indices
-    ]
+    renumbered = np.array([index.get(name, -1) for name in terms.names], np.int32)
+    columns = renumbered[terms.counts.indices]
     kept = columns >= 0
     starts = np.append(0, kept.cumsum())[terms.counts.indptr]
-    out = sp.csr_array(
-        (terms.counts.data[kept], columns[kept], starts), (terms.counts.shape[0], len(index))
-    )
+    shape = terms.counts.shape[0], len(index)
+    out = sp.csr_array((terms.counts.data[kept], columns[kept], starts), shape)
     out.sort_indices()
     return out
 

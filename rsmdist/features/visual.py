@@ -68,13 +68,12 @@ def assign(
 def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str) -> np.ndarray:
     """A histogram of `size` words for each cell, one after another. `words` is as `assign` gives."""
     x, y = positions.T[..., None].astype(np.int64)
-    histograms = [
-        np.bincount(
-            (((y * rows >> 8) * columns + (x * columns >> 8)) * size + words).ravel(),
-            minlength=rows * columns * size,
+    histograms = []
+    for rows, columns in parse_cells(cells):
+        cell = (y * rows >> 8) * columns + (x * columns >> 8)
+        histograms.append(
+            np.bincount((cell * size + words).ravel(), minlength=rows * columns * size)
         )
-        for rows, columns in parse_cells(cells)
-    ]
     return np.concatenate(histograms)
 
 
@@ -85,10 +84,8 @@ def distance_counts(descriptors: np.ndarray, device: torch.device) -> np.ndarray
     paired = paired[:: max(1, -(-len(paired) // MAX_PAIRED))]
     if len(paired) < 2:
         return np.zeros(DISTANCE_BINS, np.int64)
-    counts = (
-        distance_histogram(_tensor(paired, device), *DISTANCE_RANGE, DISTANCE_BINS).cpu().numpy()
-    )
+    found = distance_histogram(_tensor(paired, device), *DISTANCE_RANGE, DISTANCE_BINS)
+    counts = found.cpu().numpy()
     length = np.array([min(len(descriptors), counts.sum())])
-    return (
-        rescale(sp.csr_array(counts[None].astype(np.float32)), length).toarray()[0].astype(np.int64)
-    )
+    scaled = rescale(sp.csr_array(counts[None].astype(np.float32)), length)
+    return scaled.toarray()[0].astype(np.int64)

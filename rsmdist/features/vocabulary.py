@@ -34,10 +34,6 @@ def information_gain(counts: sp.csr_array, labels: np.ndarray) -> np.ndarray:
         both = together[[i]].toarray()[0]
         gain += term(both) + term(size - both) - term(size)
         if labels.ndim == 2:
-            gain += (
-                term(having - both)
-                + term(rows - size - having + both)
-                - term(rows - size)
-                + margins
-            )
+            others = term(having - both) + term(rows - size - having + both) - term(rows - size)
+            gain += others + margins
     return gain / rows

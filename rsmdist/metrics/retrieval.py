@@ -70,9 +70,8 @@ def retrieve(
         at += (sure + (tied - sure) * (cutoffs - before) / (through - before)) / cutoffs
     if not (asked := np.isfinite(precisions).sum()):
         raise InputError("Retrieval needs a query that shares a class with a training row.")
-    return Retrieval(
-        precisions, dict(zip(CUTOFFS, (at / asked).tolist(), strict=True)), curve / asked
-    )
+    by_cutoff = dict(zip(CUTOFFS, (at / asked).tolist(), strict=True))
+    return Retrieval(precisions, by_cutoff, curve / asked)
 
 
 def _inverse_norms(rows: Matrix) -> np.ndarray:

@@ -85,10 +85,8 @@ class Descent:
             settings = settings.suited_to(*_distance_and_norm(rows, sizes @ means))
         self.settings, self.rate = settings, cast(float, settings.learning_rate)
         bias_units = [float(layers[0].bias_unit(sizes[None]))] + [1.0] * (len(layers) - 1)
-        self.optimizers = [
-            Optimizer(layer.parameters(), settings, unit)
-            for layer, unit in zip(layers, bias_units, strict=True)
-        ]
+        pairs = zip(layers, bias_units, strict=True)
+        self.optimizers = [Optimizer(layer.parameters(), settings, unit) for layer, unit in pairs]
         self.losses: list[float] = []
 
     @property

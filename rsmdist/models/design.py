@@ -25,9 +25,8 @@ def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
     if not kind.upper:
         return [first]
     width = kind.upper if issubclass(kind.learner, OnCodes) else min(kind.upper, first.hidden)
-    usual = Stacking(
-        rbm_hidden=[width], rbm_epochs=upper.epochs, rbm_learning_rate=upper.learning_rate
-    )
+    usual = Stacking(rbm_hidden=[width], rbm_epochs=upper.epochs)
+    usual = usual.but(rbm_learning_rate=upper.learning_rate)
     own = choices.fill(usual, "hidden_units")
     upper = upper.but(epochs=own.rbm_epochs, learning_rate=own.rbm_learning_rate)
     return [first, *(upper.but(hidden=size) for size in own.rbm_hidden)]

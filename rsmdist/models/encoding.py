@@ -34,15 +34,11 @@ class Encoding:
         if scaling != "hellinger":
             return plain
         check_hellinger(name for name, _ in wings)
-        parts = [
-            as_counts(part) for part in plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS])
-        ]
-        norms = [
-            float(np.median(sums[sums > 0])) ** 0.5 if (sums := part.sum(1)).any() else 1.0
-            for part in parts
-        ]
+        parts = [*map(as_counts, plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS]))]
+        lengths = (part.sum(1) for part in parts)
+        norms = [float(np.median(own[own > 0])) ** 0.5 if own.any() else 1.0 for own in lengths]
         rows = sp.hstack(
-            [norm * unit_roots(part) for norm, part in zip(norms, parts, strict=True)], format="csr"
+            [n * unit_roots(part) for n, part in zip(norms, parts, strict=True)], "csr"
         )
         words, factor = float(rows.sum()) / rows.shape[0], 1.0
         if length and words:
@@ -59,14 +55,9 @@ class Encoding:
     def apply(self, counts: Matrix) -> Matrix:
         parts = self._split(counts)
         if self.norms:
-            parts = [
-                norm * unit_roots(as_counts(part))
-                for norm, part in zip(self.norms, parts, strict=True)
-            ]
+            parts = [n * unit_roots(as_counts(p)) for n, p in zip(self.norms, parts, strict=True)]
         else:
-            parts = [
-                self._wing(name, part) for (name, _), part in zip(self.wings, parts, strict=True)
-            ]
+            parts = [*map(self._wing, (name for name, _ in self.wings), parts)]
         return sp.hstack([*map(sp.csr_array, parts)], format="csr") if len(parts) > 1 else parts[0]
 
     def _split(self, counts: Matrix) -> list[Matrix]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -51,12 +50,9 @@ class Finetuner:
         output = Layer(wings, Bernoulli(), weights, weights.new_zeros(classes))
         if settings.centred:
             output.bias, output.offsets = targets.prior_logits(), visible_means(wings, codes)[0]
-        alone = replace(
-            settings,
-            epochs=settings.output_epochs,
-            learning_rate=settings.output_learning_rate,
-            momentum=settings.output_momentum,
-            input_dropout=settings.hidden_dropout,
+        alone = settings.but(epochs=settings.output_epochs, input_dropout=settings.hidden_dropout)
+        alone = alone.but(
+            learning_rate=settings.output_learning_rate, momentum=settings.output_momentum
         )
         layers = [*(layer.copy() for layer in pretrained), output]
         self.alone = Descent([output], codes, targets, alone, self.generator, "The output layer")
@@ -83,9 +79,8 @@ class Finetuner:
         self.scores.append(self.judge(self.network))
         settings, epoch = self.settings, len(self.whole.losses)
         steps = epoch * math.ceil(self.whole.rows.shape[0] / settings.batch_size)
-        swinging = (
-            settings.optimizer == "adam" and 0 < steps < SETTLING_STEPS and epoch < settings.epochs
-        )
+        early = 0 < steps < SETTLING_STEPS and epoch < settings.epochs
+        swinging = early and settings.optimizer == "adam"
         if self.scores[-1] >= self.scores[self.best_epoch] and not swinging:
             self.best, self.best_epoch = self.network.copy(), epoch
 

@@ -49,9 +49,8 @@ class Harmonium:
         baseline = self.layer.baseline(sizes)
         means = self.layer.mean(torch.zeros_like(baseline))
         for _ in range(steps):
-            visible = self.sample_visible(
-                self.layer.units.sample_around(means, generator), sizes, generator
-            )
+            hidden = self.layer.units.sample_around(means, generator)
+            visible = self.sample_visible(hidden, sizes, generator)
             means = self.layer.mean(self.layer.inputs(DenseBatch(visible), baseline))
         return visible
 

@@ -27,18 +27,15 @@ class Wing(NamedTuple):
 def lay_out(wings: Sequence[tuple[str, int]]) -> tuple[Wing, ...]:
     """Wings side by side, from the name of each one's units and its width."""
     stops = accumulate(width for _, width in wings)
-    return tuple(
-        Wing(units_named(name), slice(stop - width, stop))
-        for (name, width), stop in zip(wings, stops, strict=True)
-    )
+    pairs = zip(wings, stops, strict=True)
+    return tuple(Wing(units_named(name), slice(end - width, end)) for (name, width), end in pairs)
 
 
 def wing_sizes(wings: Sequence[Wing], batch: Batch, device: torch.device) -> Tensor:
     """(batch, wings): each row's length in each wing, or 1 where the units have no length."""
     ones = torch.ones(len(batch), device=device)
-    return torch.stack(
-        [batch.row_sums(w.columns) if w.units.has_length else ones for w in wings], 1
-    )
+    sizes = [batch.row_sums(wing.columns) if wing.units.has_length else ones for wing in wings]
+    return torch.stack(sizes, 1)
 
 
 def visible_means(wings: Sequence[Wing], rows: Rows) -> tuple[Tensor, Tensor]:

@@ -61,9 +61,8 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
         heights[part] = flip_sweeps(states, chances, now, factors, biases, ahead, key)
     at_zero = (np.logaddexp(0, biases[0]) - offset * biases[0]).sum()
     rises = np.diff(grid)[:, None] * heights[:-1]
-    return (at_zero + np.vstack([np.zeros(CHAINS), rises.cumsum(0)]))[
-        np.searchsorted(grid, lengths)
-    ]
+    on_grid = at_zero + np.vstack([np.zeros(CHAINS), rises.cumsum(0)])
+    return on_grid[np.searchsorted(grid, lengths)]
 
 
 @own_threads()

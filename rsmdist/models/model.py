@@ -111,9 +111,8 @@ class Model:
         steps = [*self.encoder, *self.head]
         state = {"steps": [type(step).__name__ for step in steps], "encoder": len(self.encoder)}
         for i, step in enumerate(steps):
-            state |= prefixed(
-                i, step.state() if isinstance(step, Network | Machines) else vars(step)
-            )
+            own = step.state() if isinstance(step, Network | Machines) else vars(step)
+            state |= prefixed(i, own)
         return state
 
     @classmethod

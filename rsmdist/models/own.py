@@ -18,12 +18,7 @@ if TYPE_CHECKING:
     from rsmdist.models.model import Step
 
 PARAMS = "model.params."
-LIBRARIES = {
-    "sklearn",
-    "numpy",
-    "scipy",
-    "collections",
-}  # whose types a trusted classifier may hold
+LIBRARIES = {"sklearn", "numpy", "scipy", "collections"}  # whose types a trusted part may hold
 
 
 class OwnClassifier(OnWeights):
@@ -96,9 +91,7 @@ class Machines:
 
         types = skops.io.get_untrusted_types(data=(data := self.data.tobytes()))
         known = LIBRARIES | self.code.packages
-        others = [
-            t for t in types if t.partition(".")[0] not in known and t not in self.trust.names
-        ]
+        others = [t for t in types if t.split(".")[0] not in known and t not in self.trust.names]
         if others and not self.trust.wholly:
             self.trust.refuse(others)
         return skops.io.loads(data, trusted=types)

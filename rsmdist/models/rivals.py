@@ -99,15 +99,13 @@ class Perceptron(OnWeights):
         from rsmdist.models.model import Model
 
         (weighting, rows), rate, scores = self.weighted(task), self.learning_rate, list[float]()
-        epochs = mlp(
-            rows, task.labels, task.classes, self.hidden, rate, self.weight_decay, task.seed
-        )
+        data = rows, task.labels, task.classes
+        epochs = mlp(*data, self.hidden, rate, self.weight_decay, task.seed)
         try:
             for hidden, output in islice(epochs, task.stop_after or max(1, self.epochs)):
                 model = Model([weighting, hidden], [output])
-                scores.append(
-                    task.judge(model.scores(task.counts("judge").matrix)) if task.judge else 0.0
-                )
+                judged = task.judge and task.judge(model.scores(task.counts("judge").matrix))
+                scores.append(judged or 0.0)
                 if scores[-1] >= max(scores):
                     best = Fitted(model, len(scores), {"finetune_score": scores})
         except InputError:

@@ -68,9 +68,8 @@ class SelfTrainer:
         rows = Subset(self.rows, np.append(np.arange(len(self.labels)), len(self.labels) + used))
         labels = np.append(self.labels, guesses[used]) if number else self.labels
         judge = self.judge if number + 1 == len(self.plan) else None
-        self.tuner = Finetuner(
-            self.pretrained, rows, labels, self.classes, self.plan[number], self.seed, judge
-        )
+        own = rows, labels, self.classes, self.plan[number]
+        self.tuner = Finetuner(self.pretrained, *own, self.seed, judge)
 
     def epochs(self, stop_after: int | None = None) -> int:
         """Of all rounds, if the last one's backpropagation ends after `stop_after` at the latest."""
@@ -107,11 +106,8 @@ class SelfTrainer:
         return guesses[len(self.labels) :]
 
     def state(self) -> Record:
-        return self.tuner.state() | {
-            "round": self.round,
-            "guesses": self.guesses,
-            "most": self.most,
-        }
+        own = {"round": self.round, "guesses": self.guesses, "most": self.most}
+        return self.tuner.state() | own
 
     def restore(self, state: Record) -> None:
         self._begin(state["round"], state["guesses"])

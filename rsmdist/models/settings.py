@@ -88,9 +88,7 @@ class Pretraining(Settings):
     momentum: Share = setting("Of pre-training.", default=0.9)
     momentum_epochs: Whole = setting("Epochs over which the momentum rises from 0.5.", default=0)
     weight_decay: Amount = setting("The L2 penalty: 0.0002; 0 in the thesis' recipe.", default=0.0)
-    sparsity_target: Share = setting(
-        "The mean activity that `sparsity_cost` pulls hidden units towards.", default=0.1
-    )
+    sparsity_target: Share = setting("The mean activity that the penalty aims at.", default=0.1)
     sparsity_cost: Amount = setting("The weight of the sparsity penalty.", default=0.0)
     optimizer: Optimizer
     centred: bool  # and started from the data's means, with mostly silent hidden units
@@ -171,19 +169,15 @@ class Finetuning(Settings):
         odds, stride = share / 2, self.stride
         if self.safe_noise and distance * share > self.safe_noise:
             stride *= (self.safe_noise / (distance * share)) ** 2
-        suited = self.but(
-            learning_rate=_round(stride / distance),
-            input_dropout=round(odds / (1 + odds), 2),
-        )
+        suited = self.but(learning_rate=_round(stride / distance))
+        suited = suited.but(input_dropout=round(odds / (1 + odds), 2))
         return suited.but(learning_rate=self.learning_rate, input_dropout=self.input_dropout)
 
 
 @dataclass(frozen=True)
 class Recipe:
     scaling: Scheme  # for codes and classes
-    whole_scaling: (
-        Scheme  # where counts must stay whole: for samples, and for units without a length
-    )
+    whole_scaling: Scheme  # where counts must stay whole: to sample, or for units without a length
     first: Pretraining  # the layer on the counts
     upper: Pretraining  # Bernoulli RBMs
     softmax: Finetuning

@@ -6,13 +6,7 @@ from collections.abc import Iterable
 from rsmdist.errors import InputError
 
 HIDDEN_UNITS = ("bernoulli", "binomial", "gaussian")
-VISIBLE_UNITS = (
-    "replicated-softmax",
-    "poisson",
-    "constrained-poisson",
-    "categorical",
-    *HIDDEN_UNITS,
-)
+VISIBLE_UNITS = "replicated-softmax", "poisson", "constrained-poisson", "categorical", *HIDDEN_UNITS
 WITH_LENGTH = ("replicated-softmax", "constrained-poisson")
 DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
 

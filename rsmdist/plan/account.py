@@ -44,9 +44,8 @@ def in_words(name: str, corpus: Corpus) -> str:
     if used := [f"{role} from {some(own, CLASSES_SHOWN)}" for role, own in dataset.columns.items()]:
         lines.append(f"Columns: {'; '.join(used)}")
     if columns := dataset.unused_columns:
-        lines.append(
-            f"Passing over {counted(len(columns), 'column')}: {some(columns, len(columns))}"
-        )
+        names = some(columns, len(columns))
+        lines.append(f"Passing over {counted(len(columns), 'column')}: {names}")
     if files := dataset.unused_files:
         kinds = Counter(map(_kind, files))  # a lone labels.csv must not hide among many others
         files = sorted(files, key=lambda file: kinds[_kind(file)])

@@ -72,9 +72,7 @@ class Corpus:
         return fingerprint([[s.key for s in self.select((part,))] for part in Partition._fields])
 
     def summary(self) -> str:
-        sizes = [
-            f"{len(rows):,} {name}" for name, rows in self.parts._asdict().items() if len(rows)
-        ]
+        sizes = [f"{len(own):,} {name}" for name, own in self.parts._asdict().items() if len(own)]
         return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}"
 
 
@@ -121,18 +119,16 @@ def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
     """Each new file is decoded once, so that a bad one shows before any long work."""
     data, medium = sweep.data, sweep.medium
     columns = as_columns(data.columns)
-    source = Source(
-        data.path, medium, data.train, data.test, columns, data.label_separator, data.encoding
-    )
+    reading = columns, data.label_separator, data.encoding
+    source = Source(data.path, medium, data.train, data.test, *reading)
     dataset = FORMATS[data.format].read(source)
     if columns and data.format != "table":
         dataset.notes.append("data.columns has no effect, as data.format is not table.")
     memory = workdir / "scans" / f"{fingerprint([data.path, medium, data.encoding, SIDE])}.json"
     with bar("Checking files", len(dataset.items)) as advance:
         looks = scan(dataset.items, source, memory, advance)
-    dataset.items = [
-        Item(*item[:4], look.digest) for item, look in zip(dataset.items, looks, strict=True)
-    ]
+    pairs = zip(dataset.items, looks, strict=True)
+    dataset.items = [Item(*item[:4], look.digest) for item, look in pairs]
     if bad := [look.defect for look in looks if look.defect]:
         dataset = dataset.take(np.flatnonzero([not look.defect for look in looks]))
         looks = [look for look in looks if not look.defect]

@@ -35,9 +35,8 @@ def stage_counts(schedule: Schedule) -> list[Line]:
         cached = sum(len(own & read_index(store, table).keys()) for table, own in files.items())
         lines.append(Line(title, sum(map(len, files.values())), cached))
     for kind, title in _TITLES.items():
-        stages = (
-            of_kind(roots, kind) if schedule.rows or issubclass(kind, graph.LearntStage) else []
-        )
+        known = schedule.rows or issubclass(kind, graph.LearntStage)
+        stages = of_kind(roots, kind) if known else []
         lines.append(Line(title, len(stages), sum(store.of(s).has(s.name) for s in stages)))
     return [line for line in lines if line.needed]
 

@@ -1,6 +1,7 @@
 """A sweep file and its data, expanded into grid points."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -53,23 +54,21 @@ class Plan:
     @cached_property
     def corners(self) -> list[Point]:
         """For each block, a point for every variant of the features, which a search may ask for."""
-        spaces = (
-            {
-                n: a if n.startswith(FEATURE_AXES) or isinstance(a, Range) else a[:1]
-                for n, a in s.items()
-            }
-            for s in self.spaces
+        return self._narrowed(
+            FEATURE_AXES, lambda axis: axis[:1] if isinstance(axis, list) else axis
         )
-        return [point for space in spaces for point in self.points(space)]
 
     @cached_property
     def extremes(self) -> list[Point]:
         """The largest points that a search may ask for: each choice, with every number at its top."""
+        return self._narrowed(("features.",), _top)
+
+    def _narrowed(self, whole: tuple[str, ...], narrow: Callable[[Any], Any]) -> list[Point]:
+        """The points of each block, with all axes narrowed but those whose names start as `whole` says."""
         spaces = (
-            {n: axis if n.startswith("features.") else _top(axis) for n, axis in space.items()}
-            for space in self.spaces
+            {n: a if n.startswith(whole) else narrow(a) for n, a in s.items()} for s in self.spaces
         )
-        return [point for space in spaces for point in self.points(cast(Space, space))]
+        return [point for space in spaces for point in self.points(space)]
 
 
 def _top(axis: list | Range) -> list:
@@ -93,10 +92,10 @@ def make_plan(sweep: Sweep, workdir: Path) -> Plan:
 
 
 def _space(sweep: Sweep, block: Block) -> Space:
-    space = (
-        {"model.kind": block.kind} | sweep.features.axes() | sweep.finetune.axes() | block.axes()
+    space = {"model.kind": block.kind} | sweep.features.axes() | sweep.finetune.axes()
+    return (
+        space | block.axes() | block.features.axes() | block.finetune.axes() | {"seed": sweep.seed}
     )
-    return space | block.features.axes() | block.finetune.axes() | {"seed": sweep.seed}
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
@@ -133,11 +132,10 @@ def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
                 raise InputError(
                     f"{name} takes a list and no range, as features are made before the search."
                 )
-        size += math.prod(
-            len(axis)
-            for name, axis in space.items()
-            if isinstance(axis, list) and (grid or name.startswith(FEATURE_AXES + EVERY))
+        whole = (
+            axis for name, axis in space.items() if grid or name.startswith(FEATURE_AXES + EVERY)
         )
+        size += math.prod(len(axis) for axis in whole if isinstance(axis, list))
     if size > MAX_POINTS:
         raise InputError(
             f"The grid has {size:,} points, and the limit is {MAX_POINTS:,}. Use search.method: tpe."

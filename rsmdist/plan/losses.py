@@ -22,9 +22,8 @@ def find_losses(schedule: Schedule) -> list[Stage]:
     leaders = [row for group in ranked(rows, schedule.metric)[:LEADERS] for row in group]
     read = [*of_kind(done, LearntStage), *of_kind(_scored(leaders), ModelStage, ScoresStage)]
     layers = of_kind(_scored(rows), LayerStage)
-    return [stage for stage in read if not _is_whole(store, stage)] + [
-        layer for layer in layers if not store.of(layer).has(layer.name)
-    ]
+    damaged = [stage for stage in read if not _is_whole(store, stage)]
+    return damaged + [layer for layer in layers if not store.of(layer).has(layer.name)]
 
 
 def read_again(schedule: Schedule) -> None:
@@ -42,9 +41,7 @@ def store_labels(store: Store, corpus: Corpus, roots: Sequence[Stage]) -> None:
 
 
 def _scored(rows: list[Row]) -> list[ScoresStage]:
-    pairs = (
-        pair for row in rows for pair in ((row.scores, row.outcome), (row.refit, row.refit_outcome))
-    )
+    pairs = (p for row in rows for p in ((row.scores, row.outcome), (row.refit, row.refit_outcome)))
     return [scores for scores, outcome in pairs if scores and "metrics" in (outcome or {})]
 
 

@@ -13,15 +13,8 @@ from rsmdist.plan.corpus import Corpus
 from rsmdist.plan.sources import Sources, matrix_stage
 from rsmdist.settings import Choices
 from rsmdist.spec.schema import Sweep
-from rsmdist.store.graph import (
-    LabelsStage,
-    LayerStage,
-    MatrixStage,
-    ModelStage,
-    RunStage,
-    ScoresStage,
-    wings_in,
-)
+from rsmdist.store import graph
+from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,7 @@ class Point:
         return self.scores.model
 
     @property
-    def first(self) -> LayerStage | None:
+    def first(self) -> graph.LayerStage | None:
         """The layer on the counts, at this point's milestone."""
         return next(iter(self.model.stack), None)
 
@@ -61,7 +54,7 @@ def build_point(
     if chosen.get("model.hidden") == "words":
         choices.chosen = chosen | {"model.hidden": sources.words}
     wings = [(sources.table(source), own) for source, own in _wings(choices, kind, sources)]
-    units = [own for table, own in wings for _ in range(wings_in(table))]
+    units = [own for table, own in wings for _ in range(graph.wings_in(table))]
 
     def part(*parts: str, mirror: bool = sources.mirror) -> tuple[MatrixStage, LabelsStage | None]:
         rows, labels = corpus.select(parts, mirror)
@@ -78,8 +71,10 @@ def build_point(
     seen = part(*training, "unlabelled")[0]
     for own in stack:
         encoding = design.scaling_for(choices, facts, units)
-        run = RunStage(pretraining=own, encoding=encoding, seed=seed, counts=seen, below=layer)
-        layer = LayerStage(epochs=own.epochs, run=run)
+        run = graph.RunStage(
+            pretraining=own, encoding=encoding, seed=seed, counts=seen, below=layer
+        )
+        layer = graph.LayerStage(epochs=own.epochs, run=run)
     train, labels = part(*training)
     judge, judge_labels = part(sweep.selection, mirror=False) if refit is None else (None, None)
     model = ModelStage(

@@ -32,20 +32,14 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
     params, stage, tables = row.params, row.scores.model, row.scores.model.train.tables
 
     def made(cls: type[Estimator], **more: Any) -> Any:
-        own = {
-            name: params[found.name] for name, found in cls.declared.items() if found.name in params
-        }
+        own = {n: params[found.name] for n, found in cls.declared.items() if found.name in params}
         return cls(recipe=params["recipe"], random_state=stage.seed, **own | more)
 
     if stage.train.captions:
         raise InputError("No estimator takes captions. Use `rsmdist export` for this row.")
     sizes = [_width(ledger, table) for table in tables for _ in range(graph.wings_in(table))]
     units = list(stage.stack[0].run.encoding.units) if stage.layer else None
-    shape = {
-        "kind": stage.learner.kind,
-        "wing_sizes": sizes if len(sizes) > 1 else None,
-        "units": units,
-    }
+    shape = {"kind": stage.learner.kind, "wing_sizes": sizes if sizes[1:] else None, "units": units}
     if ledger.goal.task == "classes":
         own = {n.removeprefix(PARAMS): v for n, v in params.items() if n.startswith(PARAMS)}
         epoch = (row.outcome or {})["best_epoch"]
@@ -57,13 +51,11 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
     if ledger.medium == "counts":
         return model
     if ledger.medium == "text":
-        return WordPipeline(
-            [("words", made(TextWords, encoding=ledger.data.get("encoding"))), ("model", model)]
-        )
-    words = made(VisualWords, kind=params["features.kind"], sources=[*map(source_name, tables)])
-    return (MirrorPipeline if stage.train.rows.mirror else WordPipeline)(
-        [("words", words), ("model", model)]
-    )
+        words = made(TextWords, encoding=ledger.data.get("encoding"))
+    else:
+        words = made(VisualWords, kind=params["features.kind"], sources=[*map(source_name, tables)])
+    pipeline = MirrorPipeline if stage.train.rows.mirror else WordPipeline
+    return pipeline([("words", words), ("model", model)])
 
 
 def _width(ledger: Ledger, table: graph.Table) -> int:
@@ -87,16 +79,13 @@ def data_for(
         parts["train"] = corpus.chosen[corpus.select(("train", "validation"))[0]]
     for part, rows in parts.items():
         items, labels = [dataset.items[i] for i in rows], dataset.labels[rows]
+        images = ledger.medium == "images"
         inputs: Any = [
-            i.file.location if i.file and ledger.medium == "images" else i.read() for i in items
+            item.file.location if item.file and images else item.read() for item in items
         ]
         if ledger.medium == "counts":
             inputs = sp.hstack(corpus.given(row.scores.counts, rows), format="csr")
-        known = (
-            part != "unlabelled" and dataset.classes and (labels.ndim == 2 or (labels >= 0).all())
-        )
-        out[part] = (
-            inputs,
-            (labels if labels.ndim == 2 else np.array(dataset.classes)[labels]) if known else None,
-        )
+        if labels.ndim == 1:
+            labels = np.array(dataset.classes)[labels] if (labels >= 0).all() else None
+        out[part] = inputs, None if part == "unlabelled" else labels
     return out

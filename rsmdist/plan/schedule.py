@@ -52,10 +52,8 @@ class Trial:
 def leaf_cost(scores: ScoresStage) -> float:
     tuning = finetuning_of(scores.model.learner)
     passes = 2 + 0.6 * (tuning.epochs if tuning else 0)
-    costs = [
-        (passes + layer.epochs * bool(layer.run.below)) * layer.run.pretraining.hidden
-        for layer in scores.model.stack
-    ]
+    runs = ((layer.run, layer.epochs * bool(layer.run.below)) for layer in scores.model.stack)
+    costs = [(passes + epochs) * run.pretraining.hidden for run, epochs in runs]
     return sum(costs) or 5000
 
 
@@ -70,11 +68,8 @@ class Schedule:
         self._learnt: set[int] = set()
         self._exhausted = self.search.method == "grid"
         # Without the test rows, which must not change what is suggested or pruned.
-        data = [
-            stage.key
-            for part in ("train", "validation", "unlabelled")
-            for stage in plan.corpus.select((part,))
-        ]
+        parts = "train", "validation", "unlabelled"
+        data = [stage.key for part in parts for stage in plan.corpus.select((part,))]
         asked = repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe
         code = VERSIONS, constants_for(*DECIDING), KEPT_SHARE, REDRAWS  # verdicts rest on scores
         own = sorted(plugin.digest for plugin in plan.sweep.plugins)
@@ -145,10 +140,8 @@ class Schedule:
     def _add(self, points: list[Point]) -> list[Row]:
         for point in points:
             if point.id not in self.points:
-                self.points[point.id], self.rows[point.id] = (
-                    point,
-                    Row(point.id, point.params, point.scores),
-                )
+                self.points[point.id] = point
+                self.rows[point.id] = Row(point.id, point.params, point.scores)
                 self.rows[point.id].refresh(self.store)
         return [self.rows[point.id] for point in points]
 
@@ -195,11 +188,8 @@ class Schedule:
         """The same for all seeds, so that they are pruned together."""
         first = self.points[row.id].first
         assert first is not None
-        features = {
-            name: v
-            for name, v in row.params.items()
-            if name.startswith(("features.", "model.cells", "model.wings"))
-        }
+        counting = "features.", "model.cells", "model.wings"
+        features = {name: v for name, v in row.params.items() if name.startswith(counting)}
         return fingerprint([first.run.settings | {"seed": None}, features])
 
     @cached_property
@@ -212,10 +202,8 @@ class Schedule:
         for number, (suggestion, rows) in enumerate(self.suggestions):
             if number not in self._learnt and all(row.status != "pending" for row in rows):
                 self._learnt.add(number)
-                means = [
-                    statistics.fmean(merit(row, self.metric) for row in group)
-                    for group in by_group(rows).values()
-                ]
+                groups = by_group(rows).values()
+                means = [statistics.fmean(merit(r, self.metric) for r in own) for own in groups]
                 self._suggester.learn(suggestion, max(means))
         number, suggestion = len(self.suggestions), {}
         for attempt in range(REDRAWS):

@@ -28,9 +28,8 @@ class Sources:
         self.colour = bool(self.describer and self.describer.coloured)
         self.mirror = images and self.counting.mirror
         self.words = self.given["words"].shape[1] if self.given else 0
-        self.words = self.words or settings.words_for(
-            choices, self.describer, sweep.recipe, self.seen.count
-        )
+        if not self.given:
+            self.words = settings.words_for(choices, self.describer, sweep.recipe, self.seen.count)
 
     @cached_property
     def names(self) -> list[str]:
@@ -38,12 +37,8 @@ class Sources:
             return ["words", *(name for name in self.given if name != "words")]
         captions = any(item.caption for item in self.corpus.dataset.items)
         distances = bool(self.describer and self.describer.distances)
-        return (
-            ["words"]
-            + ["caption"] * captions
-            + ["distances"] * distances
-            + ["colour"] * self.colour
-        )
+        others = {"caption": captions, "distances": distances, "colour": self.colour}
+        return ["words", *(name for name, present in others.items() if present)]
 
     def table(self, name: str) -> Table:
         if name != "words" and name not in self.names:
@@ -71,10 +66,10 @@ class Sources:
 
     def _visual(self, name: str, describer: settings.Describer) -> Table:
         choices, seed, seen = self.choices, self.choices.get("seed"), self.seen
-        projection = (
+        learnt = (
             graph.ProjectionStage(describer=describer, rows=seen) if describer.projected else None
         )
-        descriptors = graph.DescriptorsStage(describer=describer, projection=projection)
+        descriptors = graph.DescriptorsStage(describer=describer, projection=learnt)
         if name == "distances":
             return graph.DistancesStage(descriptors=descriptors)
         words = settings.colour_words(self.words) if name == "colour" else self.words

@@ -60,11 +60,8 @@ class Plugin:
     def _blame(self, error: BaseException) -> str:
         frames = traceback.extract_tb(error.__traceback__)
         paths = {f"{self.folder}/{file}" for file in self.files}
-        theirs = [frame for frame in frames if frame.filename in paths] or [
-            frame
-            for frame in frames
-            if self.packages & set(Path(frame.filename).with_suffix("").parts)
-        ]
+        named = [f for f in frames if self.packages & set(Path(f.filename).with_suffix("").parts)]
+        theirs = [frame for frame in frames if frame.filename in paths] or named
         place = f" in {theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else ""
         return f"{self.name} failed{place}: {type(error).__name__}: {str(error).strip()[:500]}"
 
@@ -72,9 +69,7 @@ class Plugin:
 def find_plugin(name: str, folders: Sequence[Path] = (Path(),)) -> Plugin:
     """In the first of the folders that has its module, or else among the installed packages."""
     module, _, attribute = name.partition(":")
-    homes = [
-        (home, file) for home in folders for file in files_for(module) if (home / file).is_file()
-    ]
+    homes = [(at, file) for at in folders for file in files_for(module) if (at / file).is_file()]
     if homes:
         folder, file = homes[0][0].absolute(), homes[0][1]
         _check_hides_nothing(module, str(folder / file))

@@ -25,15 +25,12 @@ class Grid(NamedTuple):
 def best_by_size(rows: list[Row], metric: str) -> list[Grid]:
     """For each kind, the best mean over seeds at each number of hidden units and epochs."""
     best: dict[str, dict[tuple[int, int], float]] = defaultdict(dict)
-    groups = sorted(
-        by_group(rows).values(), key=lambda group: -fmean(merit(row, metric) for row in group)
-    )
+    groups = sorted(by_group(rows).values(), key=lambda own: -fmean(merit(r, metric) for r in own))
     for group in groups:
         if "model.epochs" in (params := group[0].params):
             place = params["model.hidden"], params["model.epochs"]
-            best[params["model.kind"]].setdefault(
-                place, fmean(row.metrics[metric] for row in group)
-            )
+            mean = fmean(row.metrics[metric] for row in group)
+            best[params["model.kind"]].setdefault(place, mean)
     grids = []
     for kind, scores in best.items():
         hidden, epochs = (sorted({place[axis] for place in scores}) for axis in (0, 1))
@@ -61,24 +58,20 @@ def importance(rows: list[Row], metric: str) -> dict[str, float]:
         return {}
     places = np.array([places for _, places in axes.values()]).T
     forest = ExtraTreesRegressor(random_state=0).fit(places, [row.metrics[metric] for row in rows])
-    return dict(
-        sorted(zip(axes, forest.feature_importances_, strict=True), key=lambda pair: -pair[1])
-    )
+    shares = zip(axes, forest.feature_importances_, strict=True)
+    return dict(sorted(shares, key=lambda pair: -pair[1]))
 
 
 def leads(ledger: Ledger, winner: Row, rivals: list[Row]) -> list[tuple[float, float, float]]:
     """The winner's lead over each on the test set, and its 95% interval by a paired bootstrap."""
     labels = ledger.store.read(winner.scores.inputs["labels"].name)["labels"]
-    scorers = [
-        _scorer(ledger.goal, labels, ledger.store.read(row.scores.name)["scores"])
-        for row in (winner, *rivals)
-    ]
+    stored = (ledger.store.read(row.scores.name)["scores"] for row in (winner, *rivals))
+    scorers = [_scorer(ledger.goal, labels, scores) for scores in stored]
     rng, count = np.random.default_rng(0), len(labels)
     draws = (rng.integers(count, size=count) for _ in range(RESAMPLES if rivals else 0))
     usable = (rows for rows in draws if labels.ndim == 1 or (labels[rows] == 1).any())
-    ours, *others = np.transpose(
-        [[score(rows) for score in scorers] for rows in chain([slice(None)], usable)]
-    )
+    found = [[score(rows) for score in scorers] for rows in chain([slice(None)], usable)]
+    ours, *others = np.transpose(found)
     gaps = (ours - theirs for theirs in others)
     return [(gap[0], *np.percentile(gap[1:], [2.5, 97.5])) for gap in gaps]
 

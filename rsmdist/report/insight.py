@@ -27,9 +27,8 @@ PATCHED, PATCH = 60, 32  # images that patches are cut from, and a patch's side
 def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
     """The columns with the largest weights, for the strongest hidden units or for each class."""
     record, steps = section("model", model.record), model.record["model.steps"]
-    weights = next(
-        (record[n] for n in ("1.0.weights", "1.weights", "0.word_weights") if n in record), None
-    )
+    places = "1.0.weights", "1.weights", "0.word_weights"
+    weights = next((record[name] for name in places if name in record), None)
     if weights is None:
         return {}
     if steps == ["Weighting", "Linear"]:
@@ -59,9 +58,7 @@ def learnt(model: SavedModel, corpus: Corpus | None) -> dict[str, list[dict[str,
     centres = model.record["features.0.centres"]
     units = {unit: words % len(centres) for unit, words in units.items()}
     items = [corpus.dataset.items[row] for row in _spread(corpus.parts.train, PATCHED)]
-    patches = _patches(
-        counter, centres, items, [word for words in units.values() for word in words]
-    )
+    patches = _patches(counter, centres, items, [word for own in units.values() for word in own])
     return {
         unit: [{"image": plots.picture(patches[i])} for i in words if i in patches]
         for unit, words in units.items()
@@ -81,9 +78,8 @@ def _patches(
         for row in np.flatnonzero(np.isin(words, wanted)):
             distance = float(np.square(descriptors[row] - centres[words[row]].astype(float)).sum())
             if distance < best.get(words[row], (np.inf,))[0]:
-                left, top = (
-                    (positions[row] / 256 * pixels.shape[1::-1] - PATCH / 2).clip(0).astype(int)
-                )
+                middle = positions[row] / 256 * pixels.shape[1::-1]
+                left, top = (middle - PATCH / 2).clip(0).astype(int)
                 best[words[row]] = distance, pixels[top : top + PATCH, left : left + PATCH].copy()
     return {word: patch for word, (_, patch) in best.items()}
 
@@ -92,18 +88,15 @@ def embedding(model: SavedModel, corpus: Corpus) -> str:
     """Test rows' codes, each coloured by its rarest class."""
     rows, dataset = _spread(corpus.parts.test, EMBEDDED), corpus.dataset
     if model.medium == "counts":
-        codes = model.transform(
-            sp.hstack([dataset.counts[name][rows] for name in model.record["sources"]])
-        )
+        parts = [dataset.counts[name][rows] for name in model.record["sources"]]
+        codes = model.transform(sp.hstack(parts))
     else:
         items = [dataset.items[row] for row in rows]
         codes = model.transform([item.read() for item in items], [item.caption for item in items])
     present = label_matrix(dataset.labels[rows], len(dataset.classes)) == 1
     order = np.argsort(present.sum(0))
-    names = [
-        dataset.classes[order[row.argmax()]] if row.any() else "no label"
-        for row in present[:, order]
-    ]
+    rarest = (order[row.argmax()] if row.any() else -1 for row in present[:, order])
+    names = [[*dataset.classes, "no label"][index] for index in rarest]
     return plots.scatter(embed(dense(codes)), names)
 
 
@@ -120,20 +113,16 @@ def examples(
 
     def card(i: int) -> dict[str, Any]:
         item = dataset.items[rows[i]]
-        out = {
-            "name": item.name,
-            "truth": [dataset.classes[c] for c in np.flatnonzero(truth[i] == 1)],
-        }
+        own = [dataset.classes[c] for c in np.flatnonzero(truth[i] == 1)]
+        out: dict[str, Any] = {"name": item.name, "truth": own}
         if scores.ndim == 2:
             out["predicted"] = model.labels(scores[i : i + 1])[0] or ["no class"]
         if model.medium == "images":
             return out | {"image": plots.picture(decode_image(item.read(), 160, colour=True))}
         return out | {"text": decode_text(item.read(), model.expected.encoding)[:240]}
 
-    return {
-        "Ranked best": [*map(card, order[:EXAMPLES])],
-        "Ranked worst": [*map(card, order[::-1][:EXAMPLES])],
-    }
+    best, worst = order[:EXAMPLES], order[::-1][:EXAMPLES]
+    return {"Ranked best": [*map(card, best)], "Ranked worst": [*map(card, worst)]}
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:

@@ -23,18 +23,13 @@ def render(ledger: Ledger) -> str:
     names = varying(ledger.rows) if ledger.rows else []
     header, cells = leaderboard(ledger)
     context = {"ledger": ledger, "protocol": protocol(ledger), "header": header, "cells": cells}
-    context["failures"] = [
-        (row.id, label(row, names), row.error) for row in ledger.rows if row.error
-    ]
-    groups = [
-        [row for row in group if row.status == "finished"]
-        for group in ranked(ledger.rows, ledger.metric)
-    ]
+    context["failures"] = [(r.id, label(r, names), r.error) for r in ledger.rows if r.error]
+    order = ranked(ledger.rows, ledger.metric)
+    groups = [[row for row in group if row.status == "finished"] for group in order]
     if groups := [group for group in groups if group]:
         context |= _comparison(ledger, groups, names) | _winner(ledger, groups[0][0], names)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-    )
+    loader = jinja2.PackageLoader(__package__, ".")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     templates.filters |= {"score": lambda value: show_score(value, ledger.goal), "show": show}
     return templates.get_template("page.html").render(context)
 
@@ -58,9 +53,8 @@ def _comparison(ledger: Ledger, groups: list[list[Row]], names: list[str]) -> di
         leads = zip(rivals, comparison.leads(ledger, rows[0], rivals), strict=True)
         context["rivals"] = [(label(rival, names), *lead) for rival, lead in leads]
     if ledger.goal.task == "retrieval":
-        context["curves"] = plots.retrieval(
-            [(label(row, names), (row.outcome or {})["recall_curve"]) for row, *_ in groups[:6]]
-        )
+        curves = [(label(r, names), (r.outcome or {})["recall_curve"]) for r, *_ in groups[:6]]
+        context["curves"] = plots.retrieval(curves)
     return context
 
 
@@ -78,9 +72,7 @@ def _winner(ledger: Ledger, row: Row, names: list[str]) -> dict[str, Any]:
     if "class_ap" in tested and stage.labels:
         labels = ledger.store.read(stage.labels.name)["labels"]
         pairs = [
-            pair
-            for pair in zip(ledger.classes, tested["class_ap"], strict=True)
-            if pair[1] is not None
+            p for p in zip(ledger.classes, tested["class_ap"], strict=True) if p[1] is not None
         ]
         context["class_ap"] = sorted(pairs, key=lambda pair: -pair[1])
         if "confusion" in tested and len(ledger.classes) <= MOST_CONFUSED:

@@ -35,9 +35,8 @@ def _plot(draw: Callable[..., None]) -> Callable[..., str]:
             axes = (figure := Figure((8, 3.6), layout="constrained")).subplots()
             axes.set_prop_cycle(color=_COLOURS)
             draw(axes, *args)
-            figure.savefig(
-                stream := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Creator", "Date"))
-            )
+            undated = dict.fromkeys(("Creator", "Date"))
+            figure.savefig(stream := io.BytesIO(), format="svg", metadata=undated)
         return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"
 
     return as_uri
@@ -50,18 +49,15 @@ def picture(pixels: np.ndarray) -> str:
 
 def _legend(axes: Any, names: list[str]) -> None:
     printable = ["".join(filter(str.isprintable, name))[:40] for name in names]
-    axes.legend(
-        axes.lines, printable, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=7
-    )
+    beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    axes.legend(axes.lines, printable, **beside, frameon=False, fontsize=7)
 
 
 @_plot
 def by_epochs(axes: Any, grids: list[Grid], metric: str) -> None:
     names = []
     for grid, column in [(g, i) for g in grids for i in range(len(g.hidden))][:MOST_LINES]:
-        points = [
-            (epochs, row[column]) for epochs, row in grid.cells.items() if row[column] is not None
-        ]
+        points = [(at, row[column]) for at, row in grid.cells.items() if row[column] is not None]
         axes.plot(*zip(*points, strict=True), marker="o")
         names.append(f"{grid.kind}, {grid.hidden[column]} hidden")
     axes.set(xlabel="epochs of pre-training", ylabel=metric)
@@ -77,23 +73,15 @@ def parallel(
     columns = [np.array(places) / (len(ticks) - 1) for ticks, places in settings.values()]
     lines = np.column_stack([*columns, (np.array(scores) - low) / span])[:300]
     for rank, line in reversed(list(enumerate(lines))):
-        axes.plot(
-            line,
-            color=matplotlib.colormaps["viridis"](rank / len(lines)),
-            linewidth=1 if rank else 3,
-            alpha=0.8,
-        )
+        colour = matplotlib.colormaps["viridis"](rank / len(lines))
+        axes.plot(line, color=colour, linewidth=1 if rank else 3, alpha=0.8)
     for x, ticks in enumerate(
         [*(ticks for ticks, _ in settings.values()), [f"{low:.4g}", f"{max(scores):.4g}"]]
     ):
         axes.axvline(x, color="0.6", linewidth=0.6)
         for i in range(0, len(ticks), 1 + len(ticks) // 12):
-            axes.text(
-                x + 0.02,
-                i / (len(ticks) - 1),
-                ticks[i][:24] or "-",
-                bbox={"color": "white", "alpha": 0.8, "pad": 1},
-            )
+            box = {"color": "white", "alpha": 0.8, "pad": 1}
+            axes.text(x + 0.02, i / (len(ticks) - 1), ticks[i][:24] or "-", bbox=box)
     axes.set(xticks=range(len(settings) + 1), xticklabels=[*settings, metric], yticks=[])
     axes.tick_params(axis="x", rotation=20 * (len(settings) > 5))
     axes.spines[:].set_visible(False)
@@ -114,12 +102,8 @@ def precision_recall(axes: Any, labels: np.ndarray, scores: np.ndarray, classes:
 def retrieval(axes: Any, curves: list[tuple[str, list[float]]]) -> None:
     for _, curve in curves:
         axes.plot(np.log10(RECALLS), curve, marker=".")
-    axes.set(
-        xlabel="recall",
-        ylabel="precision",
-        xticks=range(-3, 1),
-        xticklabels=["0.001", "0.01", "0.1", "1"],
-    )
+    axes.set(xlabel="recall", ylabel="precision")
+    axes.set_xticks(range(-3, 1), ["0.001", "0.01", "0.1", "1"])
     _legend(axes, [name for name, _ in curves])
 
 

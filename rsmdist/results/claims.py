@@ -35,11 +35,8 @@ def real_place(store: Store) -> str:
 
 
 def stake_claim(ledger: Ledger, store: Store) -> None:
-    record = _identity(ledger) | {
-        "workdir": str(ledger.workdir.resolve()),
-        "needs": sorted(set(ledger.needs())),
-        "complete": ledger.complete,
-    }
+    record = _identity(ledger) | {"workdir": str(ledger.workdir.resolve())}
+    record |= {"needs": sorted(set(ledger.needs())), "complete": ledger.complete}
     if store.meta(name := _names(ledger, store)[0]) != record:
         store.write(name, record)
         for former in claims_of(ledger, store) - {name}:
@@ -62,10 +59,8 @@ def other_claims(store: Store, workdir: Path, ledgers: list[Ledger]) -> list[Cla
     """Of all but this work folder's sweeps."""
     own = {name for ledger in ledgers for name in claims_of(ledger, store)}
     claims = {
-        name: Claim(
-            _owner(record), frozenset(record.get("needs", ())), record.get("complete", False), name
-        )
-        for name, record in _stored(store).items()
+        name: Claim(_owner(it), frozenset(it.get("needs", ())), it.get("complete", False), name)
+        for name, it in _stored(store).items()
         if name not in own
     }
     return list((claims | dict(_neighbours(store, workdir))).values())
@@ -96,12 +91,8 @@ def _names(ledger: Ledger, store: Store) -> list[str]:
 
 
 def _identity(ledger: Ledger) -> Record:
-    return {
-        "sweep": ledger.name,
-        "origin": ledger.origin,
-        "host": socket.gethostname(),
-        "inode": _inode(ledger.workdir),
-    }
+    place = {"host": socket.gethostname(), "inode": _inode(ledger.workdir)}
+    return {"sweep": ledger.name, "origin": ledger.origin} | place
 
 
 def _inode(workdir: str | Path) -> int | None:
@@ -112,9 +103,7 @@ def _inode(workdir: str | Path) -> int | None:
 def _stored(store: Store) -> dict[str, Record]:
     """A damaged claim is an empty one."""
     records = store.each(store.meta, store.children("claims", KEY))
-    return {
-        name: found or {} for name, found in records.items() if found or not store.is_foreign(name)
-    }
+    return {name: own or {} for name, own in records.items() if own or not store.is_foreign(name)}
 
 
 def _owner(record: Record) -> str:

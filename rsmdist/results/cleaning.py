@@ -34,9 +34,7 @@ class Cleaning:
 
     def carry_out(self) -> int:
         """Remove what is still spare, as other sweeps may have run since. Gives the bytes freed."""
-        shown = {
-            (survey.store.location, owned) for survey in self.surveys for owned in survey.spare
-        }
+        shown = {(seen.store.location, owned) for seen in self.surveys for owned in seen.spare}
         surveys, freed = self._survey_all(), 0
         for name in self.dropped & self._ledgers.keys():
             forget(self.workdir, name)
@@ -57,16 +55,13 @@ class Cleaning:
             self._locks.enter_context(holding(self.workdir, name))
             self._ledgers[name] = Ledger.load(self.workdir, name, outcomes=False)
         ledgers = list(self._ledgers.values())
-        spellings = [
-            Store(str(self.workdir.absolute() / "store")),
-            *(ledger.store for ledger in ledgers),
-        ]
+        usual = Store(str(self.workdir.absolute() / "store"))
+        spellings = [usual, *(ledger.store for ledger in ledgers)]
         claims: dict[str, set[Claim]] = {}
         for store in {store.location: store for store in spellings}.values():
             store.open(create=False)
-            claims.setdefault(real_place(store), set()).update(
-                other_claims(store, self.workdir, ledgers)
-            )
+            others = other_claims(store, self.workdir, ledgers)
+            claims.setdefault(real_place(store), set()).update(others)
         ids = {claim.id for found in claims.values() for claim in found if claim.name}
         for unknown in self.dropped - ids - self._ledgers.keys():
             Ledger.load(self.workdir, unknown)  # for its error

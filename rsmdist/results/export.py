@@ -34,14 +34,8 @@ def final_scores(row: Row) -> graph.ScoresStage:
 @needing_whole_records()
 def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     store, stage = ledger.store, final_scores(row).model
-    about = {
-        "sweep": ledger.name,
-        "id": row.id,
-        "params": row.resolved,
-        "metrics": row.metrics,
-        "code_version": ledger.code_version,
-        "data_fingerprint": ledger.data_fingerprint,
-    }
+    about = {"sweep": ledger.name, "id": row.id, "params": row.resolved, "metrics": row.metrics}
+    about |= {"code_version": ledger.code_version, "data_fingerprint": ledger.data_fingerprint}
     trained = store.read(stage.name)
     record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
     record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
@@ -70,10 +64,8 @@ def _features(store: Store, matrix: graph.MatrixStage) -> Record:
             from rsmdist.features.text import spelt_out
 
             tokenizing = spelt_out(table.vocabulary.tokens.tokenizing).stored()
-            own = {
-                "tokenizing": tokenizing,
-                "vocabulary": store.read(table.vocabulary.name)["terms"],
-            }
+            terms = store.read(table.vocabulary.name)["terms"]
+            own = {"tokenizing": tokenizing, "vocabulary": terms}
             record |= prefixed(f"features.{number}", own)
             record["sources"].append([number, "caption" if table.captions else "text"])
             continue
@@ -85,11 +77,8 @@ def _features(store: Store, matrix: graph.MatrixStage) -> Record:
         if isinstance(table, graph.WordsStage):
             centres = store.read(table.codebook.name)["centres"]
             name = table.cells if name == "words" else name
-            images |= (
-                {"colours": centres}
-                if name == "colour"
-                else {"centres": centres, "nearest": table.nearest}
-            )
+            words = {"centres": centres, "nearest": table.nearest}
+            images |= {"colours": centres} if name == "colour" else words
         record |= prefixed("features.0", images)
         record["sources"].append([0, name])
     return record

@@ -9,9 +9,8 @@ def protocol(ledger: Ledger) -> str:
     unit = ", in percent" * ledger.goal.fraction
     if ledger.selection == "test":
         return f"ranked by {ledger.metric}{unit}. selection: test chose on the test set, so these scores are optimistic."
-    return (
-        f"ranked by {ledger.metric}{unit}. The winner is refitted on training and validation rows."
-    )
+    refit = "The winner is refitted on training and validation rows."
+    return f"ranked by {ledger.metric}{unit}. {refit}"
 
 
 def show_score(value: float | None, goal: Objective) -> str:
@@ -21,23 +20,12 @@ def show_score(value: float | None, goal: Objective) -> str:
 def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
     """The header and the cells."""
     table, params = ledger.table(), varying(ledger.rows) if ledger.rows else []
-    candidates = dict.fromkeys(
-        [
-            f"{ledger.metric}_mean",
-            f"{ledger.metric}_std",
-            ledger.metric,
-            f"test_{ledger.objective}",
-            f"refit_test_{ledger.objective}",
-        ]
-    )
+    candidates = f"{ledger.metric}_mean", f"{ledger.metric}_std", *ledger.shown_metrics
     scores = [name for name in candidates if any(name in row["metrics"] for row in table)]
     status = any(row["status"] != "finished" for row in table)
     cells = [
-        [
-            row["id"],
-            *(show(row["params"].get(name, "")) for name in params),
-            *(show_score(row["metrics"].get(name), ledger.goal) for name in scores),
-        ]
+        [row["id"], *(show(row["params"].get(name, "")) for name in params)]
+        + [show_score(row["metrics"].get(name), ledger.goal) for name in scores]
         + [row["status"]] * status
         for row in table
     ]

@@ -43,7 +43,7 @@ class Ledger:
     complete: bool = False
     earlier: list[str] = field(
         default_factory=list
-    )  # what the last complete run needs, until this one is
+    )  # the last complete run's needs, until this one's
     rows: list[Row] = field(default_factory=list)
     origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
 
@@ -59,6 +59,12 @@ class Ledger:
     @property
     def metric(self) -> str:
         return ranking_metric(self.objective, self.selection)
+
+    @property
+    def shown_metrics(self) -> list[str]:
+        return [
+            *dict.fromkeys([self.metric, f"test_{self.objective}", f"refit_test_{self.objective}"])
+        ]
 
     def _roots(self) -> Sequence[stages.Stage]:
         return [root for row in self.rows for root in (row.scores, row.refit) if root]
@@ -76,22 +82,21 @@ class Ledger:
         for group in ranked(self.rows, self.metric):
             shared = seed_statistics(group)
             for row in group:
-                entry = {
-                    "id": row.id,
-                    "status": row.status,
-                    "params": row.resolved,
-                    "metrics": row.metrics | shared,
-                }
+                entry: dict[str, Any] = {"id": row.id, "status": row.status, "params": row.resolved}
+                entry["metrics"] = row.metrics | shared
                 out.append(entry | ({"error": row.error} if row.status == "failed" else {}))
         return out
 
     def flat_table(self) -> list[dict[str, Any]]:
         return [
-            {"id": row["id"], "status": row["status"]}
-            | row["params"]
-            | row["metrics"]
-            | {"error": row.get("error")}
-            for row in self.table()
+            {
+                "id": r["id"],
+                "status": r["status"],
+                **r["params"],
+                **r["metrics"],
+                "error": r.get("error"),
+            }
+            for r in self.table()
         ]
 
     def save(self) -> None:
@@ -102,12 +107,8 @@ class Ledger:
         graph = stages.to_json(self._roots())
         code = [own.stored() for own in stages.plugins_in(self._roots())]
         own = {name: value for name, value in vars(self).items() if name != "workdir"}
-        write_atomically(
-            _path(self.workdir, self.name),
-            json.dumps(
-                own | {"format": FORMAT, "rows": rows, "stages": graph, "code": code}
-            ).encode(),
-        )
+        own |= {"format": FORMAT, "rows": rows, "stages": graph, "code": code}
+        write_atomically(_path(self.workdir, self.name), json.dumps(own).encode())
 
     @classmethod
     def load(cls, workdir: Path, name: str, outcomes: bool = True) -> Self:
@@ -123,9 +124,8 @@ class Ledger:
             ) from error
         if saved.pop("format") > FORMAT:
             raise InputError(f"{name} was written by a newer rsmdist. Upgrade to read it.")
-        graph = stages.from_json(
-            saved.pop("stages"), [Plugin(**own) for own in saved.pop("code", ())]
-        )
+        code = [Plugin(**own) for own in saved.pop("code", ())]
+        graph = stages.from_json(saved.pop("stages"), code)
         rows = [
             Row(id_, params, graph[scores], graph.get(refit), *rest)
             for id_, params, scores, refit, *rest in saved.pop("rows")
@@ -136,9 +136,10 @@ class Ledger:
             for row in rows:
                 row.refresh(store)
             # What is lost may have been the winner, and the runner-up must not pass for it.
-            ledger.complete &= not any(
+            lost = (
                 row.status == "pending" or (row.refit and not row.refit_outcome) for row in rows
             )
+            ledger.complete &= not any(lost)
         return ledger
 
 

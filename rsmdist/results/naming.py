@@ -17,13 +17,8 @@ def varying(rows: list[Row]) -> list[str]:
         alike = [set(row.params) for row in rows if row.params["model.kind"] == kind]
         names |= set.union(*alike) - set.intersection(*alike)
     order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
-    return [
-        "model.kind",
-        *sorted(
-            names - {"model.kind"},
-            key=lambda name: ((order + [name]).index(name), name == "seed", name),
-        ),
-    ]
+    rank = {name: ((order + [name]).index(name), name == "seed", name) for name in names}
+    return ["model.kind", *sorted(names - {"model.kind"}, key=rank.__getitem__)]
 
 
 def short_name(param: str) -> str:
@@ -35,21 +30,13 @@ def show(value: Any) -> str:
         return "-".join(map(show, value))
     if isinstance(value, dict):
         return ":".join(map(show, value.values()))
-    return (
-        f"{value:g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def label(row: Row, names: list[str]) -> str:
     """Such as `rsm hidden=512 epochs=20`."""
     params = row.resolved
-    return " ".join(
-        [
-            params["model.kind"],
-            *(f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params),
-        ]
-    )
+    settings = (f"{short_name(n)}={show(params[n])}" for n in names[1:] if n in params)
+    return " ".join([params["model.kind"], *settings])

@@ -42,9 +42,8 @@ class Row:
     @property
     def metrics(self) -> dict[str, float]:
         refit = (self.refit_outcome or {}).get("metrics", {})
-        return (self.outcome or {}).get("metrics", {}) | {
-            f"refit_{name}": v for name, v in refit.items()
-        }
+        own = (self.outcome or {}).get("metrics", {})
+        return own | {f"refit_{name}": value for name, value in refit.items()}
 
     @property
     def resolved(self) -> dict[str, Any]:
@@ -89,19 +88,11 @@ def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
         mean = statistics.fmean(merits) if merits else -math.inf
         finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
         first = group[0]
-        return (
-            len(merits) < len(group),
-            -mean,
-            -finer,
-            first.status,
-            first.params.get("model.epochs", 0),
-            first.group,
-        )
+        ties = first.status, first.params.get("model.epochs", 0), first.group
+        return len(merits) < len(group), -mean, -finer, *ties
 
-    return [
-        sorted(group, key=lambda row: -merit(row, metric))
-        for group in sorted(by_group(rows).values(), key=order)
-    ]
+    groups = sorted(by_group(rows).values(), key=order)
+    return [sorted(group, key=lambda row: -merit(row, metric)) for group in groups]
 
 
 def winners(rows: list[Row], metric: str) -> list[Row]:
@@ -116,8 +107,6 @@ def seed_statistics(group: list[Row]) -> dict[str, float]:
     for name in group[0].metrics if len(group) > 1 else ():
         values = [row.metrics[name] for row in group if name in row.metrics]
         if len(values) > 1 and "seconds" not in name and all(map(math.isfinite, values)):
-            out |= {
-                f"{name}_mean": statistics.fmean(values),
-                f"{name}_std": statistics.stdev(values),
-            }
+            out[f"{name}_mean"] = statistics.fmean(values)
+            out[f"{name}_std"] = statistics.stdev(values)
     return out

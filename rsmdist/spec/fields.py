@@ -41,9 +41,8 @@ def checked(kind: Any) -> Any:
         return Annotated[inner, Word, AfterValidator(rule)]
     bounds: Any = {name: bound for name, bound in rule.bounds.items() if bound < math.inf}
     if get_origin(inner):
-        return Annotated[
-            checked(inner), Field(min_length=bounds.get("ge"), max_length=bounds["le"])
-        ]
+        length = Field(min_length=bounds.get("ge"), max_length=bounds["le"])
+        return Annotated[checked(inner), length]
     finite: Any = {"allow_inf_nan": False} if inner is float else {}
     return Annotated[inner, Field(**bounds | finite), BeforeValidator(_no_truth)]
 

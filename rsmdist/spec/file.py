@@ -23,10 +23,8 @@ SHIPPED = _PACKAGE / "sweeps" if (_PACKAGE / "sweeps").is_dir() else _PACKAGE.pa
 
 
 def shipped() -> dict[str, Path]:
-    return {
-        path.relative_to(SHIPPED).with_suffix("").as_posix(): path
-        for path in sorted(SHIPPED.rglob("*.yaml"))
-    }
+    paths = sorted(SHIPPED.rglob("*.yaml"))
+    return {path.relative_to(SHIPPED).with_suffix("").as_posix(): path for path in paths}
 
 
 def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> Sweep:
@@ -51,9 +49,8 @@ def load(source: str | os.PathLike | Mapping, overrides: Iterable[str] = ()) -> 
     for features in (sweep.features, *(block.features for block in sweep.model)):
         for words in features.stop_list:
             if len(words) == 1 and words[0].lower().endswith(".txt"):
-                words[:] = decode_text(
-                    read_file(absolute(words[0], bases["features.stop_list"]))
-                ).split()
+                data = read_file(absolute(words[0], bases["features.stop_list"]))
+                words[:] = decode_text(data).split()
     return sweep
 
 
@@ -78,9 +75,7 @@ def validated(raw: dict, origin: str) -> Sweep:
     try:
         return Sweep.model_validate(raw)
     except ValidationError as error:
-        messages = dict.fromkeys(
-            f"{origin}: {_explain(problem)}" for problem in error.errors()[:10]
-        )
+        messages = dict.fromkeys(f"{origin}: {_explain(own)}" for own in error.errors()[:10])
         raise InputError(redact("\n".join(messages))) from None
 
 
@@ -174,12 +169,8 @@ def _explain(problem: Any) -> str:
         return f"{setting} may hold up to 100 letters, digits, spaces and . + - _, not {value!r}."
     if problem["type"] == "model_type":
         return f"{setting} must be a block of settings, not {value!r}."
-    message = (
-        problem["msg"]
-        .removeprefix("Value error, ")
-        .replace("Input should", "must")
-        .split(", unable")[0]
-    )
+    message = problem["msg"].removeprefix("Value error, ").split(", unable")[0]
+    message = message.replace("Input should", "must")
     if not setting or message.endswith("."):
         return f"{setting}: {message}" if setting else message
     return f"{setting} {message}, not {repr(value)[:80]}."

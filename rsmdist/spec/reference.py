@@ -22,10 +22,8 @@ TABLES: dict[str, Any] = {
 
 def json_schema() -> str:
     schema = Sweep.model_json_schema()
-    return (
-        json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema, indent=1)
-        + "\n"
-    )
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(draft | schema, indent=1) + "\n"
 
 
 def settings_page(page: str) -> str:
@@ -48,9 +46,7 @@ def settings_page(page: str) -> str:
 
 def _choices(kind: Any) -> list[str]:
     inner = getattr(kind, "__args__", ())
-    return (
-        [kind] if isinstance(kind, str) else [value for part in inner for value in _choices(part)]
-    )
+    return [kind] if isinstance(kind, str) else [own for part in inner for own in _choices(part)]
 
 
 if __name__ == "__main__":

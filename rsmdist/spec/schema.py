@@ -5,17 +5,8 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PrivateAttr,
-    create_model,
-    field_validator,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateAttr, model_validator
 
 from rsmdist.data.decoding import check_encoding
 from rsmdist.data.readers import FORMATS
@@ -41,10 +32,8 @@ def _hidden(value: Any) -> Any:
 def _params(values: dict[str, Any]) -> dict[str, Any]:
     """A list is an axis, and so is a range. Any other value is an axis of one."""
     ranges = {n for n, v in values.items() if isinstance(v, dict) and v.keys() & DISTRIBUTIONS}
-    return {
-        name: AsAxis().validate(value if name in ranges else _listed(value), list)
-        for name, value in values.items()
-    }
+    axes = {name: value if name in ranges else _listed(value) for name, value in values.items()}
+    return {name: AsAxis().validate(axis, list) for name, axis in axes.items()}
 
 
 def _tracking_uri(uri: str) -> str:
@@ -68,18 +57,16 @@ ObjectiveName: Any = named(OBJECTIVES)
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
     )
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, values: Any) -> Any:
-        return (
-            {k: v for k, v in values.items() if v is not None}
-            if isinstance(values, dict)
-            else values
-        )
+        if not isinstance(values, dict):
+            return values
+        return {name: value for name, value in values.items() if value is not None}
 
 
 class Data(Section):
@@ -113,13 +100,11 @@ class Axes(Section):
     def axes(self) -> Space:
         """The settings that the file gives."""
         given = {name: axis for name, axis in self if name in self.model_fields_set}
-        return {
-            f"{self.section}.{n}": axis for n, axis in given.items() if not isinstance(axis, Axes)
-        }
+        return {f"{self.section}.{n}": own for n, own in given.items() if not isinstance(own, Axes)}
 
 
 def _declaring(fields: dict[str, Any]) -> Any:
-    return create_model("Declared", __base__=Axes, **fields)
+    return pydantic.create_model("Declared", __base__=Axes, **fields)
 
 
 class Features(_declaring(axes_of(Counting, *DESCRIPTORS.values(), Clustering, Tokenizing))):  # type: ignore[misc]
@@ -224,18 +209,15 @@ class Sweep(Section):
         """All of them, once the sweep is planned."""
         return list(self._plugins.values())
 
-    @field_validator("name")
+    @pydantic.field_validator("name")
     @classmethod
     def _trimmed(cls, name: str) -> str:
         return unicodedata.normalize("NFC", name).strip()
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        kinds = {
-            kind
-            for block in self.model or [Block()]
-            for kind in block.features.kind or self.features.kind or [None]
-        }
+        given = (block.features.kind or self.features.kind for block in self.model or [Block()])
+        kinds = {kind for axis in given for kind in axis or [None]}
         own = FORMATS[self.data.format]
         if own.has_path and not self.data.path:
             raise ValueError("data.path is required. Add it, or pass data.path=... after the file.")

@@ -23,10 +23,8 @@ class Resumable(Generic[T]):
 
     def catch_up(self, until: int) -> None:
         """Jump to the furthest whole checkpoint that is not past `until`."""
-        found = [
-            (int(name.rpartition("/")[2].partition("-")[0]), name)
-            for name in self.store.children(self.folder, EPOCHS)
-        ]
+        names = self.store.children(self.folder, EPOCHS)
+        found = [(int(name.rpartition("/")[2].partition("-")[0]), name) for name in names]
         for epochs, name in sorted(found, reverse=True):
             if self.trainer.epochs_done < epochs <= until:
                 with suppress(MissingError):

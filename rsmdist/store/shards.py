@@ -32,10 +32,8 @@ def read_index(store: Store, table: Stage) -> Index:
 
 
 def _places(shard: str, meta: Record) -> Index:
-    return {
-        digest: Place(shard, row, size)
-        for row, (digest, size) in enumerate(zip(meta["digests"], meta["sizes"], strict=True))
-    }
+    pairs = enumerate(zip(meta["digests"], meta["sizes"], strict=True))
+    return {digest: Place(shard, row, size) for row, (digest, size) in pairs}
 
 
 def write_shard(

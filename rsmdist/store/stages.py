@@ -121,8 +121,7 @@ def plugins_in(roots: Iterable[Stage]) -> list[Plugin]:
 
 def to_json(roots: Iterable[Stage]) -> list[list]:
     return [
-        [n.kind, n.key, n.settings, {role: v.key for role, v in n.inputs.items()}]
-        for n in walk(roots)
+        [n.kind, n.key, n.settings, {r: v.key for r, v in n.inputs.items()}] for n in walk(roots)
     ]
 
 

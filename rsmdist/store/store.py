@@ -110,9 +110,8 @@ class Store:
             self._put(file, data)
             manifest |= {"file": file, "size": len(data), "crc32": zlib.crc32(data)}
         body = json.dumps(manifest)
-        self._put(
-            f"{name}.json", f'{{"crc32": {zlib.crc32(body.encode())}, "body": {body}}}'.encode()
-        )
+        wrapped = f'{{"crc32": {zlib.crc32(body.encode())}, "body": {body}}}'
+        self._put(f"{name}.json", wrapped.encode())
 
     def meta(self, name: str) -> Record | None:
         """The record without its arrays; None if it is absent, visibly damaged or on another basis."""
@@ -173,9 +172,8 @@ class Store:
     def is_marked(self, file: str) -> bool:
         """Whether a file begins as only the store's own do."""
         start = self._get(file, _START)
-        return _without_numbers(start).startswith(_MANIFEST_START) or start.startswith(
-            _ARRAYS_START, 8
-        )
+        arrays = start.startswith(_ARRAYS_START, 8)
+        return arrays or _without_numbers(start).startswith(_MANIFEST_START)
 
     def is_foreign(self, name: str) -> bool:
         """Whether a manifest's place is taken by something that is not even the stump of one."""

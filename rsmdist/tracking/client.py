@@ -80,9 +80,7 @@ def _create(database: Path) -> None:
     partial = database.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     engine = sqlalchemy.create_engine(_sqlite_uri(partial))
-    sqlalchemy.event.listen(
-        engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF")
-    )
+    sqlalchemy.event.listen(engine, "connect", lambda c, _: c.execute("PRAGMA synchronous = OFF"))
     _initialize_tables(engine)
     engine.dispose()
     partial.replace(database)

@@ -26,9 +26,8 @@ def leaderboard(
     """The page's address, and the server that was started for it unless MLflow is remote."""
     with explaining(uri):
         experiment = experiment_for(connect(uri, ledger.workdir), uri, ledger)
-    page = (
-        f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
-    )
+    query = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
+    page = f"/#/experiments/{experiment}/runs?{query}"
     if uri.startswith(("http://", "https://")):
         yield redact(uri).replace("***@", "").rstrip("/") + page, None
         return
@@ -45,32 +44,14 @@ def serving(uri: str, port: int | None) -> Iterator[tuple[str, subprocess.Popen]
             f'Run `mlflow server --backend-store-uri "{redact(uri)}"` yourself.'
         )
     address = f"http://127.0.0.1:{(port := _free_port(port))}"
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--no-serve-artifacts",
-    ]
+    options = "--host=127.0.0.1", f"--port={port}", "--workers=1", "--no-serve-artifacts"
+    command = [sys.executable, "-m", "mlflow", "server", *options]
     # In the environment, as a command line shows its credentials to every user.
-    settings = DEFAULTS | {
-        "MLFLOW_BACKEND_STORE_URI": uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
+    settings = {**os.environ, **DEFAULTS, "MLFLOW_BACKEND_STORE_URI": uri}
+    settings["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
         process = subprocess.Popen(
-            command,
-            env=os.environ | settings,
-            cwd=folder,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
+            command, env=settings, cwd=folder, stdout=log, stderr=log, start_new_session=True
         )
         try:
             deadline = time.monotonic() + PATIENCE
@@ -95,8 +76,7 @@ def _free_port(wanted: int | None) -> int:
 
 def _answers(address: str) -> bool:
     with suppress(OSError):
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"{address}/health", timeout=2
-        ).close()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.open(f"{address}/health", timeout=2).close()
         return True
     return False

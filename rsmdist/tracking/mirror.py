@@ -36,10 +36,8 @@ class Mirror:
                 ) in self.known:  # its creation was never confirmed
                     self.client.delete_run(run.info.run_id)
                 elif point:
-                    self.known[point] = (
-                        run.info.run_id,
-                        run.data.tags | ({STATE: ""} if run.info.status == "RUNNING" else {}),
-                    )
+                    unfinished = {STATE: ""} if run.info.status == "RUNNING" else {}
+                    self.known[point] = run.info.run_id, run.data.tags | unfinished
             if not (token := page.token):
                 break
 
@@ -84,9 +82,8 @@ class Mirror:
             self.client.delete_run(self.known.pop(point)[0])  # MLflow cannot take back a value
         if point not in self.known:
             seconds = sum(value for name, value, _ in run.metrics if name.startswith("seconds_"))
-            created = self.client.create_run(
-                self.experiment, int(1000 * (time.time() - seconds)), tags
-            )
+            began = int(1000 * (time.time() - seconds))
+            created = self.client.create_run(self.experiment, began, tags)
             self.known[point] = created.info.run_id, tags  # until it ends, it counts as unwritten
         run_id, old = self.known[point]
         # A fixed timestamp makes a repeated metric a no-op. Means change, and the latest must win.
@@ -107,11 +104,8 @@ class Mirror:
 def experiment_for(client: "MlflowClient", uri: str, ledger: Ledger) -> str:
     found, tags = client.get_experiment_by_name(ledger.name), _experiment_tags(ledger)
     if found is None:
-        local = (
-            (ledger.workdir.absolute() / "artifacts").as_uri()
-            if uri.startswith("sqlite:")
-            else None
-        )
+        folder = (ledger.workdir.absolute() / "artifacts").as_uri()
+        local = folder if uri.startswith("sqlite:") else None
         return client.create_experiment(ledger.name, local, tags)
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
@@ -123,25 +117,17 @@ def experiment_for(client: "MlflowClient", uri: str, ledger: Ledger) -> str:
 
 def _experiment_tags(ledger: Ledger) -> dict[str, Any]:
     """MLflow's saved view, so that the page opens as a leaderboard. Its format is undocumented."""
-    scores = dict.fromkeys(
-        [ledger.metric, f"test_{ledger.objective}", f"refit_test_{ledger.objective}"]
-    )
-    columns = [f"metrics.`{name}`" for name in scores] + [
-        "params.`model.kind`",
-        "params.`model.hidden`",
-        "params.`model.epochs`",
-        "tags.`winner`",
-    ]
+    columns = [f"metrics.`{name}`" for name in ledger.shown_metrics]
+    columns += [f"params.`model.{name}`" for name in ("kind", "hidden", "epochs")]
+    columns.append("tags.`winner`")
     view = {
         "selectedColumns": columns,
         "orderByKey": f"metrics.`{ledger.metric}`",
         "orderByAsc": ledger.goal.falls,
         "searchFilter": f"tags.{SUPERSEDED} = 'false'",
     }
-    return {
-        f"mlflow.sharedViewState.{VIEW}": json.dumps(view),
-        "mlflow.experimentKind": "custom_model_development",
-    }
+    kind = {"mlflow.experimentKind": "custom_model_development"}
+    return {f"mlflow.sharedViewState.{VIEW}": json.dumps(view)} | kind
 
 
 class LiveMirror:
@@ -179,9 +165,8 @@ class LiveMirror:
             last = self._closing.is_set()
             try:
                 self.mirror = self.mirror or Mirror(self.uri, self.ledger)
-                self.mirror.sync(
-                    replace(self.ledger, rows=[replace(row) for row in self.ledger.rows])
-                )
+                rows = [replace(row) for row in self.ledger.rows]
+                self.mirror.sync(replace(self.ledger, rows=rows))
                 self.failure = None
             except Exception as error:  # whatever the server or its database can raise
                 self.mirror, self.failure = None, error

@@ -32,10 +32,8 @@ class Served:
         model, captions = self.model, None
         if model.medium != "counts":
             captions = inputs["caption"].fillna("") if "caption" in inputs else None
-            inputs = [
-                cell.encode() if isinstance(cell, str) else bytes(cell)
-                for cell in inputs[COLUMNS[model.medium]]
-            ]
+            cells = inputs[COLUMNS[model.medium]]
+            inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in cells]
         if not model.classifies:
             return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
         blocks = [
@@ -87,17 +85,13 @@ def _save(model: SavedModel, folder: Path) -> None:
     if model.medium == "counts":
         inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, model.record["width"]))])
     else:
-        content: Any = ColSpec(
-            "binary" if model.medium == "images" else "string", COLUMNS[model.medium]
-        )
+        kind = "binary" if model.medium == "images" else "string"
+        content: Any = ColSpec(kind, COLUMNS[model.medium])
         captioned = model.expected.captioned
         inputs = Schema([content] + [ColSpec("string", "caption", required=False)] * captioned)
     numbers: Any = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
-    labelled: Any = [
-        ColSpec(Array(DataType.string), "labels"),
-        numbers,
-        ColSpec("string", "warning"),
-    ]
+    labels: Any = ColSpec(Array(DataType.string), "labels")
+    labelled = [labels, numbers, ColSpec("string", "warning")]
     outputs = Schema(labelled if model.classifies else [numbers])
     model.save(folder / "exported")
     mlflow.pyfunc.save_model(

@@ -50,27 +50,19 @@ def runs_of(ledger: Ledger) -> dict[str, Run]:
                     "code_version": (row.outcome or {}).get("code_version", ledger.code_version),
                 }
                 params = {name: show(value)[:2000] for name, value in row.resolved.items()}
-                metrics = [
-                    (name, value, 0) for name, value in (row.metrics | shared).items()
-                ] + _details(row, classes)
-                runs[row.id] = Run(
-                    STATUSES[row.status], params, tags, [m for m in metrics if math.isfinite(m[1])]
-                )
+                metrics = [(name, value, 0) for name, value in (row.metrics | shared).items()]
+                finite = [own for own in metrics + _details(row, classes) if math.isfinite(own[1])]
+                runs[row.id] = Run(STATUSES[row.status], params, tags, finite)
     return runs
 
 
 def _details(row: Row, classes: list[str]) -> list[tuple[str, float, int]]:
     outcome, out = row.outcome or {}, []
     for prefix, scores in (("test", outcome), ("refit_test", row.refit_outcome or {})):
-        out += [
-            (f"{prefix}_ap/{name}", ap, 0)
-            for name, ap in zip(classes, scores.get("class_ap", ()), strict=False)
-            if ap is not None
-        ]
-    out += [
-        ("test_precision_by_recall_permille", p, round(1000 * r))
-        for r, p in zip(RECALLS, outcome.get("recall_curve", ()), strict=False)
-    ]
+        pairs = zip(classes, scores.get("class_ap", ()), strict=False)
+        out += [(f"{prefix}_ap/{name}", ap, 0) for name, ap in pairs if ap is not None]
+    curve = zip(RECALLS, outcome.get("recall_curve", ()), strict=False)
+    out += [("test_precision_by_recall_permille", p, round(1000 * r)) for r, p in curve]
     for name, values in outcome.get("curves", {}).items():
         steps = range(len(values) - 1, -1, -math.ceil(len(values) / CURVE_POINTS) or -1)
         out += [(name, values[step], step + (name == "finetune_loss")) for step in steps]
@@ -80,7 +72,4 @@ def _details(row: Row, classes: list[str]) -> list[tuple[str, float, int]]:
 def metric_names(classes: list[str]) -> list[str]:
     """MLflow refuses most punctuation and many scripts. A changed name gets its number, to stay unique."""
     safe = [re.sub(r"[^\w\- ]", "_", unicodedata.normalize("NFC", name))[:100] for name in classes]
-    return [
-        name if name == typed else f"{name}.{i}"
-        for i, (name, typed) in enumerate(zip(safe, classes, strict=True))
-    ]
+    return [name if name == classes[i] else f"{name}.{i}" for i, name in enumerate(safe)]

@@ -17,13 +17,6 @@ class StageTask(Task):
         self.seed = stage.seed
         self.stop_after = stage.stop_after
         self.resumable: Resumable | None = None
-        parts = {
-            "train": stage.train,
-            "unlabelled": stage.unlabelled,
-            "seen": stage.seen,
-            "judge": stage.judge,
-        }
-        self.parts = {name: matrix for name, matrix in parts.items() if matrix}
         if stage.labels:
             self.labels, self.classes = shop.labels(stage.labels), stage.labels.classes
         if stage.judge_labels and (measure := stage.goal.measure):
@@ -32,10 +25,10 @@ class StageTask(Task):
             self.stack, self.encoding = shop.stack(stage.layer), shop.encoding(stage.layer.run)
 
     def counts(self, part: Part) -> Counts:
-        return self.shop.counts(self.parts[part])
+        return self.shop.counts(self.stage.inputs[part])
 
     def rows(self, *parts: Part) -> Rows:
-        return self.shop.rows(self.encoding, *(self.parts[part] for part in parts))
+        return self.shop.rows(self.encoding, *(self.stage.inputs[part] for part in parts))
 
     def finish(self, trainer: Trainer, epochs: int) -> None:
         self.resumable = self.shop.resumable(self.stage, trainer)

@@ -43,10 +43,8 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
     found["seconds_finetuning"] = trained["spent"][stage.key]
     found["seconds_scoring"] = time.monotonic() - start
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
-    about = {
-        "code_version": code_version(),
-        "worker": {"host": socket.gethostname()} | (worker or {}),
-    }
+    worker = {"host": socket.gethostname()} | (worker or {})
+    about = {"code_version": code_version(), "worker": worker}
     shop.store.of(scores).write(scores.name, tested | kept | about | {"metrics": found})
 
 
@@ -59,9 +57,8 @@ def train_model(shop: Workshop, stage: ModelStage) -> Record:
     if isinstance(codes := fitted.model.codes(counts[:: 1 + counts.shape[0] // 256]), np.ndarray):
         fitted.extras["middle"] = codes.mean(0)  # where a search centres the codes
     spent = {layer.run.key: state["seconds"] for layer, state in layers}
-    spent[stage.key] = max(
-        time.monotonic() - start, task.resumable.seconds if task.resumable else 0
-    )
+    resumed = task.resumable.seconds if task.resumable else 0
+    spent[stage.key] = max(time.monotonic() - start, resumed)
     for depth, (_, state) in enumerate(layers):
         fitted.curves[f"rbm{depth}_loss" if depth else "pretrain_loss"] = state["losses"]
     if layers:
@@ -92,11 +89,8 @@ def _evaluate(
         database = model.codes(shop.counts(stage.train).matrix)
         found = retrieve(model.codes(counts), labels, database, shop.labels(stage.labels))
         at = {f"precision_at_{k}": value for k, value in found.precision_at.items()}
-        return {
-            "metrics": {"retrieval_map": found.mean_average_precision} | at,
-            "recall_curve": found.curve.tolist(),
-            "scores": found.average_precisions,
-        }
+        details = {"recall_curve": found.curve.tolist(), "scores": found.average_precisions}
+        return details | {"metrics": {"retrieval_map": found.mean_average_precision} | at}
     scores = model.scores(counts)
     if not np.isfinite(scores).all():
         raise DivergedError("The model's outputs are not finite. Lower its learning rates.")
@@ -121,17 +115,13 @@ def _perplexity(shop: Workshop, stage: ModelStage, trained: Record, rows: Matrix
     train, held_out = shop.counts(stage.train).matrix, shop.counts(rows).matrix
     if stage.layer:
         encoding = shop.encoding(stage.layer.run)
-        found = likelihood.perplexity(
-            shop.stack(stage.layer)[0], shop.rows(encoding, rows), *effort
-        )
+        model = shop.stack(stage.layer)[0]
+        found = likelihood.perplexity(model, shop.rows(encoding, rows), *effort)
         train, held_out = encoding.apply(train), encoding.apply(held_out)
     else:
         found = likelihood.topic_perplexity(trained["topics"], trained["prior"], held_out, *effort)
     if not np.isfinite(found.value):
         raise DivergedError("The model's perplexity is not finite. Lower its learning rate.")
     unigram = likelihood.unigram_perplexity(train, held_out)
-    return {
-        "perplexity": found.value,
-        "perplexity_error": found.error,
-        "unigram_perplexity": unigram,
-    }
+    own = {"perplexity": found.value, "perplexity_error": found.error}
+    return own | {"unigram_perplexity": unigram}

@@ -73,11 +73,8 @@ class Workshop:
     def _stored(self, layer: LayerStage) -> bool:
         if layer not in self._latest:
             with suppress(MissingError):
-                state = {
-                    name: v
-                    for name, v in self.store.of(layer).read(layer.name).items()
-                    if not name.startswith("moments.")
-                }
+                stored = self.store.of(layer).read(layer.name)
+                state = {name: v for name, v in stored.items() if not name.startswith("moments.")}
                 self._latest = dict([*self._latest.items(), (layer, state)][-3:])
         return layer in self._latest
 
