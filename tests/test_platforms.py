@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import rsmdist
 from rsmdist.data.downloads import unpack
 from rsmdist.data.pictures import decode_image
 from rsmdist.errors import InputError
@@ -165,6 +167,12 @@ def test_a_nameless_user_has_a_home_and_numbas_own_switch_counts():
     )
     done = succeeds(*nameless, sys.executable, "-c", script, NUMBA_DISABLE_JIT=1)
     assert done.stdout.split() == [os.devnull, "False"]
+
+
+def test_only_one_file_reaches_into_other_libraries():
+    sources = Path(rsmdist.__file__).parent.rglob("*.py")
+    pattern = re.compile(r"ray\._|unittest")
+    assert [path.name for path in sources if pattern.search(path.read_text())] == ["loopback.py"]
 
 
 def test_no_server_starts_where_it_could_not_be_stopped(monkeypatch):

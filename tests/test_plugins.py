@@ -51,6 +51,7 @@ def module(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_the_examples_sweep_export_and_predict(tmp_path, workdir, monkeypatch):
     folder = shutil.copytree(EXAMPLES, tmp_path / "examples")
     data = picture_folder(tmp_path / "shapes")
@@ -68,6 +69,16 @@ def test_the_examples_sweep_export_and_predict(tmp_path, workdir, monkeypatch):
     found = rsmdist.load_model(model, trust=NAMES).predict(files)
     score = balanced_accuracy_score([file.parent.name for file in files], found)
     assert 0.6 < score == row.metrics[f"{'refit_' * bool(row.refit)}test_balanced_accuracy"]
+
+    estimator, parts = (
+        get("own-parts", row.id, workdir=workdir)
+        for get in (rsmdist.estimator_for, rsmdist.data_for)
+    )
+    found_again = estimator.fit(*parts["train"]).predict(parts["test"][0])  # the module is gone
+    assert (
+        balanced_accuracy_score(parts["test"][1], found_again)
+        == row.metrics["test_balanced_accuracy"]
+    )
 
     for trust in ([], NAMES[:1], NAMES[1:]):
         with pytest.raises(InputError, match="runs code.* --trust parts:"):
@@ -98,6 +109,7 @@ def test_an_edit_changes_just_the_keys_that_depend_on_it(tmp_path):
         return sorted(kind for key, kind in keys().items() if key not in before)
 
     assert changed_by("import cv2\n", "import cv2  # a comment\n\nUNUSED = 1\n") == []
+    assert changed_by("A class would do", "A class does") == []
     assert changed_by('"balanced"', "None") == ["model"] * 2 + ["scores"] * 2
     assert changed_by("argmax(1))", "argmax(1)) / 2") == ["model"] * 3 + ["scores"] * 3
     assert {"descriptors", "codebook", "layer"} < set(changed_by("300", "200"))
@@ -109,17 +121,24 @@ def test_an_edit_changes_just_the_keys_that_depend_on_it(tmp_path):
         ("mine.py", "SCALE = 2", "SCALE = 3"),
         ("mine.py", "TABLE['a'] = 1", "TABLE['a'] = 5"),
         ("helpers/deep.py", "return x", "return -x"),
+        ("mine.py", "update(b=1)", "update(b=7)"),
+        ("filler.py", "c=1", "c=9"),
     ],
 )
 def test_whatever_a_function_reaches_is_in_its_digest(module, file, old, new):
     module("def inner(x):\n    return x\n", "helpers/deep.py")
+    module("MORE = {}\n", "shelf.py")
+    module("import shelf\nshelf.MORE.update(c=1)\n", "filler.py")
     module("""
         from helpers.deep import inner
+        from shelf import MORE
+        import filler
         SCALE = 2
         TABLE = {}
         TABLE['a'] = 1
+        unused = TABLE.update(b=1)
         def helper(x):
-            return SCALE * inner(x) * TABLE['a']
+            return SCALE * inner(x) * TABLE['a'] * TABLE['b'] * MORE['c']
         def f(x):
             return helper(x)
     """)
@@ -144,6 +163,7 @@ def test_whatever_a_function_reaches_is_in_its_digest(module, file, old, new):
         ("\ndef f(image:\n", r"mine.py, line 2: "),
         ("1 / 0\n", r"mine.py, line 1: ZeroDivisionError"),
         ("def g(image): pass\n", "has no attribute 'f'"),
+        ("def f(image): return (), image\n", "descriptors alone"),
         ("def f(image): return image\n", r"matrix of finite numbers.* \(96, 96, 3\)"),
         ("def f(image): return [[float('nan')]]\n", "matrix of finite numbers"),
         ("def f(image): return image[:9, : image.sum() % 50 + 1, 0]\n", "equally long"),
@@ -178,6 +198,8 @@ def test_params_keep_their_case_and_lists_are_axes(tmp_path):
     ]
     for override, message in (
         ("model.params.c=1", "unexpected keyword argument 'c'"),
+        ("model.params.decision_function_shape=ovo", "a score for each class"),
+        ("model={kind: 'sklearn.linear_model:Ridge'}", "must be a classifier"),
         ("model.kind=svm", "model.params.C has no effect"),
         ("model.kind=nowhere:Thing", "no nowhere.py"),
     ):
@@ -196,6 +218,26 @@ def test_a_classifier_gives_scikit_learns_own_answers():
     several[:20, 1] = -1
     found = ours.fit(counts, several).predict(counts)
     assert (found[20:] == several[20:]).mean() > 0.9 and not found[:, 2].any()
+
+
+def test_class_weights_reach_the_classifier_by_number():
+    counts, labels = topic_counts()
+    for weights in ({0: 1e-6, 1: 1, 2: 1}, {"0": 1e-6, 1: 1, "2": 1}):
+        own = {
+            "kind": "sklearn.linear_model:LogisticRegression",
+            "params": {"class_weight": weights},
+        }
+        assert set(rsmdist.Classifier(**own).fit(counts, labels).predict(counts)) == {1, 2}
+
+
+def test_a_classifier_that_cannot_be_stored_is_told_so(module):
+    module("""
+        from sklearn import pipeline, preprocessing, svm
+        def make():
+            return pipeline.make_pipeline(preprocessing.FunctionTransformer(lambda x: x), svm.SVC())
+    """)
+    with pytest.raises(InputError, match="skops cannot store"):
+        rsmdist.Classifier(kind="mine:make").fit(*topic_counts())
 
 
 def test_a_model_cannot_run_other_code_under_a_trusted_name(module, tmp_path):

@@ -17,7 +17,7 @@ from rsmdist.cli.options import (
     Workdir,
 )
 from rsmdist.cli.printing import print_json, print_leaderboard, print_table
-from rsmdist.errors import InputError, for_terminal
+from rsmdist.errors import InputError, counted, for_terminal
 
 
 def demo(workdir: Workdir = WORKDIR) -> None:
@@ -75,7 +75,7 @@ def plan(
         return
     print(for_terminal(in_words(made.sweep.name, made.corpus)))
     left, trials = len(schedule.pending), len(schedule.queue)
-    print(f"\n{len(rows):,} grid points, of which {left:,} are left, in {trials:,} trials")
+    print(f"\n{counted(len(rows), 'grid point')}, with {left:,} left in {counted(trials, 'trial')}")
     if schedule.unsuggested:
         most = max(peak_memory(made.sizes, point.scores) for point in made.extremes)
         each = f"which need up to {most / 1e9:,.1f} GB of memory each"

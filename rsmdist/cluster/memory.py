@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from rsmdist.cluster.resources import node_types
+from rsmdist.cluster.resources import live_nodes
 from rsmdist.errors import InputError
 from rsmdist.plan.grid import Plan
 from rsmdist.plan.memory import peak_memory
@@ -17,8 +17,8 @@ BATCHES, LARGE_BATCH = ("model.batch_size", "finetune.batch_size"), 1024
 
 
 def _limits(share: float) -> tuple[float, float]:
-    """A job's part of a full node, and the largest node. No limits if a node type's is unknown."""
-    nodes = [node for node in node_types() if node.slots(share)]
+    """A job's part of a full node, and the largest node. No limits if a node's is unknown."""
+    nodes = [node for node in live_nodes() if node.slots(share)]
     if not nodes or not all(node.memory for node in nodes):
         return math.inf, math.inf
     return min(n.memory // n.slots(share) for n in nodes), max(n.memory for n in nodes)

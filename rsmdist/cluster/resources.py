@@ -3,11 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import ray
-from ray._private import state
 
 from rsmdist.errors import InputError
 from rsmdist.progress import say
@@ -18,16 +16,10 @@ if TYPE_CHECKING:
 TRIALS_PER_GPU = 4
 
 
-class NodeType(NamedTuple):
+class Node(NamedTuple):
     cpus: float
     gpus: float
-    memory: float  # 0 if the autoscaler has not been told
-    nodes: int
-
-    @classmethod
-    def having(cls, resources: Mapping[str, float], nodes: int) -> "NodeType":
-        cpus, gpus, memory = (resources.get(name, 0) for name in ("CPU", "GPU", "memory"))
-        return cls(cpus, gpus, memory, nodes)
+    memory: float
 
     def slots(self, share: float, memory: int = 0) -> int:
         """How many jobs of one CPU, this share of a GPU and this memory one node runs at once."""
@@ -35,16 +27,9 @@ class NodeType(NamedTuple):
         return int(min(self.cpus, by_gpus, self.memory // memory if memory else math.inf))
 
 
-def node_types() -> list[NodeType]:
-    """The nodes that are alive, or on an autoscaling cluster the most that there can be."""
-    if config := state.state.get_cluster_config():
-        groups = [
-            (g.resources, g.max_count if g.max_count >= 0 else 100)
-            for g in config.node_group_configs
-        ]
-        if types := [NodeType.having(r, count) for r, count in groups if count and r.get("CPU")]:
-            return types
-    return [NodeType.having(n["Resources"], 1) for n in ray.nodes() if n["Alive"]]
+def live_nodes() -> list[Node]:
+    offers = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    return [Node(*(own.get(name, 0) for name in ("CPU", "GPU", "memory"))) for own in offers]
 
 
 def await_workers() -> None:
@@ -56,22 +41,22 @@ def await_workers() -> None:
 
 def gpu_share(wanted: float | None, jobs: int) -> float:
     """Each job's part of a GPU: by default, the largest at which all jobs run at once."""
-    types = [node for node in node_types() if node.gpus and node.cpus]
-    if wanted and not types:
+    nodes = [node for node in live_nodes() if node.gpus and node.cpus]
+    if wanted and not nodes:
         raise InputError(
             f"resources.gpus_per_trial is {wanted:g}, but no node has both a GPU and a CPU. "
             "Add one, or leave the setting out."
         )
-    if wanted is not None or not types:
+    if wanted is not None or not nodes:
         return wanted or 0.0
-    per_gpu = math.ceil(jobs / sum(node.gpus * node.nodes for node in types))
-    cpus_per_gpu = min(node.cpus // node.gpus for node in types)
+    per_gpu = math.ceil(jobs / sum(node.gpus for node in nodes))
+    cpus_per_gpu = min(node.cpus // node.gpus for node in nodes)
     sharing = max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))
     return math.floor(1e4 / sharing) / 1e4  # Ray's precision
 
 
 def slots(share: float, memory: int = 0) -> int:
-    return sum(node.nodes * node.slots(share, memory) for node in node_types())
+    return sum(node.slots(share, memory) for node in live_nodes())
 
 
 def my_device() -> "torch.device":
@@ -87,16 +72,21 @@ def whereabouts() -> dict:
 
 
 class IdleCores:
-    """A worker reserves one core, and borrows its share of those that nothing has reserved."""
+    """A worker reserves one core, and borrows its share of those that nothing has reserved.
+
+    Ray says only how many are reserved in the whole cluster, so they all count as this node's.
+    """
 
     def __init__(self) -> None:
-        self.node, self.checked = ray.get_runtime_context().get_node_id(), 0.0
-        self.total = state.total_resources_per_node()[self.node].get("CPU", 1)
+        own, self.checked = ray.get_runtime_context().get_node_id(), 0.0
+        self.total = next(n["Resources"].get("CPU", 1) for n in ray.nodes() if n["NodeID"] == own)
 
     def __call__(self) -> None:
         from rsmdist.kernels.threads import set_threads
 
         if time.monotonic() - self.checked > 1:
             self.checked = time.monotonic()
-            free = state.available_resources_per_node().get(self.node, {}).get("CPU", 0)
-            set_threads(int(self.total // max(1, self.total - free)))
+            reserved = ray.cluster_resources().get("CPU", 0) - ray.available_resources().get(
+                "CPU", 0
+            )
+            set_threads(max(1, int(self.total // max(1, reserved))))

@@ -86,6 +86,9 @@ def from_names(rows: Sequence[Names | None]) -> Labels:
 def from_cells(cells: Sequence[Cell | None], separator: str | None) -> Labels:
     """By default `;` and `|` separate labels, unless their pieces never occur apart."""
     kinds = [cell for cell in dict.fromkeys(cells) if cell is not None]
+    words = {cell for cell in kinds if isinstance(cell, str) and re.search("[^\\d\\s.+-]", cell)}
+    if len(kinds) > 2 and {word.strip().lower() for word in words} == {"nan"}:  # a missing number
+        return from_cells(["" if cell in words else cell for cell in cells], separator)
     names, notes = _lists(kinds) if separator != "none" else {}, []
     plain = [cell for cell in kinds if isinstance(cell, str) and cell not in names]
     names |= {cell: cell for cell in kinds if isinstance(cell, tuple)}

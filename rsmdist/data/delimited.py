@@ -35,7 +35,7 @@ def read_delimited(location: str, text: str, wanted: Collection[str]) -> Table:
             if len(row) > width and "".join(row[width:]).strip():
                 raise InputError(
                     f"{location}, line {line} has {len(row)} cells under {width} headings. "
-                    f"Put quotes around a cell that holds {separator!r}."
+                    f"Put quotes around a cell that holds {separator!r}, or add a heading."
                 )
             yield number, row
 

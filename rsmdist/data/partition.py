@@ -43,6 +43,16 @@ def partition(
         if names := [dataset.items[row].name for row in np.flatnonzero(rows)]:
             notes.append(f"{text.format(counted(len(names), 'row'))}: {some(names, 3)}.")
 
+    if supervised and dataset.labels.ndim == 1:
+        rows = np.flatnonzero(usable & ~given)
+        _, first, own = np.unique(np.array(prints.digests, "S")[rows], True, True)
+        differ = np.isin(
+            np.arange(len(parts)), rows[dataset.labels[rows] != dataset.labels[rows[first[own]]]]
+        )
+        note(
+            differ,
+            "Equal rows have different labels. If a row can have several, put them in one cell. See {}",
+        )
     note(given & ~usable, "Not using {} of the test set, for lack of a label")
     note(~given & ~usable, "Learning without a label from {}")
     if not (given & usable).any():

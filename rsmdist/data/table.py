@@ -227,7 +227,8 @@ class _Rows:
             self.notes.append(f"{table.location} has {counted(len(items) - filled, 'empty text')}.")
         own = [table.columns[heading] for heading in columns.get("label", ())]
         tests = [i for i, where in enumerate(parts) if where == TEST]
-        blind = {NO_LABEL} if any(c[i] for c in own for i in tests) else {NO_LABEL, TEST}
+        told = any(c[i] not in ("", (), "-1") for c in own for i in tests)  # -1: withheld
+        blind = {NO_LABEL} if told else {NO_LABEL, TEST}
         for i, cells in enumerate(self.cells.values()):
             column: Sequence[Cell | None] = own[i] if own else [None] * len(parts)
             cells += [None if p in blind else cell for cell, p in zip(column, parts, strict=True)]

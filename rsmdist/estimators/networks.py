@@ -1,5 +1,6 @@
 """Whole models of counts: classifiers, and encoders without labels."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from functools import partial
@@ -57,13 +58,15 @@ class _Whole(Coder, Pretrained):
         kind, widths = kind_named(name), task.widths
         learner = kind.learner.chosen(choices, facts, name)
         units = self.units or kind.wings[:1] * len(widths)
-        if len(units) != len(widths):
-            raise InputError(f"units must name a type for each of the {len(widths)} wings.")
+        if not len(kind.wings) <= len(units) == len(widths):
+            raise InputError(f"{name} needs wing_sizes for its wings, and any units one for each.")
         if learner.pretrained:
             scaling = design.scaling_for(choices, facts, units)
             task.pretrain(scaling, design.stack_for(choices, facts, kind))
         binary = choices.over(Judging()).binary and not facts.classifying
         fitted = design.fit(learner, Judging(binary=binary, centred=centred), task)
+        if idle := sorted(choices.chosen.keys() - choices.params.keys()):
+            warnings.warn(f"{', '.join(idle)} has no effect on {name}.", stacklevel=3)
         self.state_, self.best_epoch_ = fitted.model.state(), fitted.best_epoch
         self.loss_curve_ = fitted.curves.get("finetune_loss", [])
         self.smoothing_ = tuning.label_smoothing if (tuning := finetuning_of(learner)) else 0.0
@@ -186,7 +189,7 @@ class Classifier(_Classifier):
 
     def _kind(self, choices: Choices) -> str:
         choices.chosen |= {PARAMS + name: value for name, value in (self.params or {}).items()}
-        return self.kind
+        return str(self.kind)
 
 
 @with_settings(Finetuning, Judging, without=(*OUTPUT_SETTINGS, "ais_steps"))

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from rsmdist.errors import InputError
 from rsmdist.models.settings import RECIPES, Pretraining
+from rsmdist.plugins import Plugin, find_plugin
 from rsmdist.settings import Choices, Declared, Limits, Settings
 
 _TYPES = {int: (Integral, "a whole number"), float: (Real, "a number"), str: (str, "a text")}
@@ -31,7 +32,9 @@ class Estimator(BaseEstimator):
         check_value("recipe", Literal[RECIPES], self.recipe)
         given = {n: own for n, own in self.declared.items() if getattr(self, n) is not None}
         values = (check_value(name, own.type, getattr(self, name)) for name, own in given.items())
-        return Choices(dict(zip((own.name for own in given.values()), values, strict=True)))
+        chosen = dict(zip((own.name for own in given.values()), values, strict=True))
+        kind = getattr(self, "kind", None)  # `estimator_for` passes the code that a sweep ran
+        return Choices(chosen, (lambda _: kind) if isinstance(kind, Plugin) else find_plugin)
 
 
 E = TypeVar("E", bound=type[Estimator])

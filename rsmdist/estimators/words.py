@@ -129,11 +129,11 @@ class VisualWords(_FromRaw, _Clustered):
 
     def _prepare(self, rows: int) -> int:
         """Gives the number of words."""
-        if self.kind not in DESCRIPTORS and not is_plugin(self.kind):
+        if (kind := str(self.kind)) not in DESCRIPTORS and not is_plugin(kind):
             raise InputError(
-                f"kind must be one of {', '.join(DESCRIPTORS)} or module:name, not {self.kind!r}."
+                f"kind must be one of {', '.join(DESCRIPTORS)} or module:name, not {kind!r}."
             )
-        own = describer_for(choices := self._choices(), self.kind, self.recipe)
+        own = describer_for(choices := self._choices(), kind, self.recipe)
         words = settings.words_for(choices, own, self.recipe, rows)
         cells = settings.cells_for(choices, own)
         sizes = {"words": [words] * settings.cell_count(cells)}

@@ -19,6 +19,8 @@ class OwnDescriber(Describer):
     def describe(self, image: np.ndarray, projection: np.ndarray | None = None) -> Described:
         with self.code.running() as function:
             given = function(image.copy())
+            if isinstance(given, tuple) and len(given) == 2:
+                raise InputError(f"{self.kind} must give the descriptors alone, and no pair.")
             found = np.asarray([] if given is None else given)
         if not found.size:
             found = np.empty((0, 0), np.uint8)

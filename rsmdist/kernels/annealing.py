@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rsmdist.kernels import cpu
-from rsmdist.kernels.switch import tuned
+from rsmdist.kernels.switch import or_tuned
 
 Array = np.ndarray
 
 
+@or_tuned
 def flip_sweeps(
     states: Array,
     chances: Array,
@@ -23,19 +23,6 @@ def flip_sweeps(
     Turning unit j on multiplies those by factors[0, j], and off by factors[1, j]. Gives each chain's
     height before each sweep. `states` changes in place; `chances` and `heights` are used up.
     """
-    form = cpu.annealing.flip_sweeps if tuned() else plain_flip_sweeps
-    return form(states, chances, heights, factors, biases, lengths, key)
-
-
-def plain_flip_sweeps(
-    states: Array,
-    chances: Array,
-    heights: Array,
-    factors: Array,
-    biases: Array,
-    lengths: Array,
-    key: int,
-) -> Array:
     out, rng = np.empty((len(lengths), len(states))), np.random.default_rng(key)
     for step, length in enumerate(lengths):
         out[step] = heights
@@ -50,6 +37,7 @@ def plain_flip_sweeps(
     return out
 
 
+@or_tuned
 def topic_sweep(
     starts: Array, words: Array, topics: Array, tempered: Array, prior: float, key: int
 ) -> None:
@@ -57,13 +45,6 @@ def topic_sweep(
 
     Row i has the tokens from starts[i] to starts[i + 1]. A topic of -1 is not drawn yet.
     """
-    form = cpu.annealing.topic_sweep if tuned() else plain_topic_sweep
-    form(starts, words, topics, tempered, prior, key)
-
-
-def plain_topic_sweep(
-    starts: Array, words: Array, topics: Array, tempered: Array, prior: float, key: int
-) -> None:
     lengths, rng = np.diff(starts), np.random.default_rng(key)
     counts = np.zeros((len(lengths), tempered.shape[1] + 1))  # the last column takes topic -1
     np.add.at(counts, (np.arange(len(lengths)).repeat(lengths), topics), 1)

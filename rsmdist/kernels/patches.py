@@ -5,23 +5,19 @@ A grid has a patch of 4 x 4 cells, `pitch` pixels apart, at each of `tops` and e
 
 import numpy as np
 
-from rsmdist.kernels import cpu
-from rsmdist.kernels.switch import tuned
+from rsmdist.kernels.switch import or_tuned
 
 Array = np.ndarray
 
 
+@or_tuned
 def orientation_planes(magnitudes: Array, angles: Array) -> Array:
     """(height, width, 8): each gradient, shared between the two directions beside its angle."""
-    form = cpu.patches.orientation_planes if tuned() else plain_orientation_planes
-    return form(magnitudes, angles)
-
-
-def plain_orientation_planes(magnitudes: Array, angles: Array) -> Array:
     apart = angles[..., None] * np.float32(4 / np.pi) - np.arange(8, dtype=np.float32)
     return magnitudes[..., None] * (1 - np.abs((apart + 4) % 8 - 4)).clip(0)
 
 
+@or_tuned
 def grid_shapes(
     cells: Array,
     tops: Array,
@@ -35,22 +31,6 @@ def grid_shapes(
     out: Array,
 ) -> None:
     """SIFT descriptors of the given `length` into out[:, :128]; zeros where one sums below `flat`."""
-    form = cpu.patches.grid_shapes if tuned() else plain_grid_shapes
-    form(cells, tops, lefts, pitch, window, flat, cap, length, root, out)
-
-
-def plain_grid_shapes(
-    cells: Array,
-    tops: Array,
-    lefts: Array,
-    pitch: int,
-    window: Array,
-    flat: float,
-    cap: float,
-    length: float,
-    root: bool,
-    out: Array,
-) -> None:
     values = _on_grid(cells, tops, lefts, pitch) * window  # (patches, 128)
     textured = values.sum(1, keepdims=True) >= flat
     values = np.minimum(values, cap * np.linalg.norm(values, axis=1, keepdims=True))
@@ -59,17 +39,11 @@ def plain_grid_shapes(
     out[:, :128] = (length * np.sqrt(shares) + 0.5).clip(0, 255)
 
 
+@or_tuned
 def grid_colours(
     means: Array, tops: Array, lefts: Array, pitch: int, grey: float, out: Array
 ) -> None:
     """Each cell's two opponent channels into out[:, 128:], from RGB `means`."""
-    form = cpu.patches.grid_colours if tuned() else plain_grid_colours
-    form(means, tops, lefts, pitch, grey, out)
-
-
-def plain_grid_colours(
-    means: Array, tops: Array, lefts: Array, pitch: int, grey: float, out: Array
-) -> None:
     opponents = means @ np.array([[1, 0.5], [-1, 0.5], [0, -1]])  # red - green, yellow - blue
     out[:, 128:] = _on_grid((grey + 0.5 + opponents).clip(0, 255), tops, lefts, pitch)
 
@@ -79,6 +53,7 @@ def _on_grid(planes: Array, tops: Array, lefts: Array, pitch: int) -> Array:
     return planes[y[:, None, :, None], x[:, None, :]].reshape(-1, 16 * planes.shape[2])
 
 
+@or_tuned
 def patch_gradients(
     plane: Array, frames: Array, scale: float, span: float, side: int, rows: Array, out: Array
 ) -> None:
@@ -87,13 +62,6 @@ def patch_gradients(
     A frame is x, y, size and angle, in an image that `plane` shows at `scale`. Its patch is `span`
     sizes wide, and has side x side bilinear samples.
     """
-    form = cpu.patches.patch_gradients if tuned() else plain_patch_gradients
-    form(plane, frames, scale, span, side, rows, out)
-
-
-def plain_patch_gradients(
-    plane: Array, frames: Array, scale: float, span: float, side: int, rows: Array, out: Array
-) -> None:
     from scipy.ndimage import map_coordinates
 
     x, y, size, angle = frames[rows].T[..., None, None]

@@ -1,10 +1,15 @@
 """RSMDIST_KERNELS, the switch for all tuned kernels."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
 
 from rsmdist.errors import InputError
+from rsmdist.kernels import cpu
 
+P = ParamSpec("P")
+R = TypeVar("R")
 SWITCH = "RSMDIST_KERNELS"
 # Vector intrinsics cannot run as Python, which is what this setting of Numba's asks for.
 _COMPILES = os.environ.get("NUMBA_DISABLE_JIT", "") in ("", "0")
@@ -17,6 +22,17 @@ def tuned() -> bool:
     if choice not in ("tuned", "plain"):
         raise InputError(f"{SWITCH} must be plain, tuned or unset, not {choice!r}.")
     return choice == "tuned" and _COMPILES
+
+
+def or_tuned(plain: Callable[P, R]) -> Callable[P, R]:
+    """For a primitive that runs on the CPU alone. Its tuned form has its name, under `cpu/`."""
+
+    @wraps(plain)
+    def either(*args: P.args, **options: P.kwargs) -> R:
+        home = plain.__module__.rpartition(".")[2]
+        return (getattr(getattr(cpu, home), plain.__name__) if tuned() else plain)(*args, **options)
+
+    return either
 
 
 def read_switch() -> None:

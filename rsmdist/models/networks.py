@@ -27,9 +27,7 @@ class Tuned(Learner):
         unused = () if guessable or "finetune.rounds" in choices.chosen else ("rounds",)
         tuning = choices.fill(facts.recipe.finetuning(facts.multilabel), "code_noise", *unused)
         if tuning.rounds and not guessable:
-            raise InputError(
-                "finetune.rounds needs unlabelled rows, and one class for each labelled row."
-            )
+            raise InputError("rounds needs unlabelled rows, and one class for each labelled row.")
         return cls(kind=kind, finetuning=tuning)
 
     def stored(self) -> dict[str, Any]:

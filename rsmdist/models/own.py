@@ -1,5 +1,6 @@
 """A user's scikit-learn classifier, kept without pickle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -27,12 +28,11 @@ class OwnClassifier(OnWeights):
 
     @classmethod
     def usual(cls, choices: Choices, facts: Facts, kind: str) -> dict[str, Any]:
-        chosen = {name: v for name, v in choices.chosen.items() if name.startswith(PARAMS)}
-        choices.params |= chosen
-        params = {name.removeprefix(PARAMS): value for name, value in chosen.items()}
+        given = {name: v for name, v in choices.chosen.items() if name.startswith(PARAMS)}
+        choices.params |= (given := _with_keys(given, str))  # as JSON keeps them
+        params = {name.removeprefix(PARAMS): value for name, value in given.items()}
         with (code := choices.find(kind)).running() as make:
-            if not all(hasattr(make(**params), name) for name in ("fit", "predict")):
-                raise InputError(f"{kind} must be a classifier, with the methods fit and predict.")
+            _check_classifier(kind, make(**_with_keys(params, _number)))
         return {"code": code, "params": params}
 
     def head(self, rows: Any, task: Task) -> list["Step"]:
@@ -43,8 +43,8 @@ class OwnClassifier(OnWeights):
             known = np.flatnonzero(labels != IGNORE)
             if len(np.unique(labels[known])) < 2:
                 return bool(labels[known].any())
-            machine = make(**self.params)
-            own = machine.get_params() if hasattr(machine, "get_params") else {}
+            machine = make(**_with_keys(self.params, _number))
+            own = _params_of(machine)
             seeds = [n for n, v in own.items() if n.endswith("random_state") and v is None]
             if seeds:
                 machine.set_params(**dict.fromkeys(seeds, task.seed % 2**32))
@@ -53,7 +53,15 @@ class OwnClassifier(OnWeights):
 
         several = task.labels.ndim == 2
         with self.code.running() as make:
-            data = skops.io.dumps([*map(fitted, task.labels.T if several else [task.labels])])
+            machines = [*map(fitted, task.labels.T if several else [task.labels])]
+            try:
+                data = skops.io.dumps(machines)
+                skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+            except Exception as error:  # skops has kinds of its own
+                raise InputError(
+                    f"{self.kind} holds something that skops cannot store, such as a lambda or a "
+                    f"tensor ({error}). Keep only arrays, estimators and named functions in it."
+                ) from error
         columns = [] if several else np.unique(task.labels).tolist()
         trust = Trust(folder=self.code.folder, wholly=True)
         return [Machines(self.code, np.frombuffer(data, np.uint8), task.classes, columns, trust)]
@@ -83,6 +91,8 @@ class Machines:
                     out[:, self.columns] = _scores(machine, rows, self.columns)
                 else:
                     out[:, number] = np.diff(_scores(machine, rows, [0, 1]))[:, 0]
+        if not np.isfinite(out).all():
+            raise InputError(f"{self.code} gave scores that are not finite.")
         return out
 
     @cached_property
@@ -104,6 +114,33 @@ class Machines:
     def from_state(cls, state: Record, trust: Trust) -> Self:
         (code,) = trust.admit(state["code"])
         return cls(code, state["data"], state["classes"], state["columns"], trust)
+
+
+def _with_keys(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {convert(key): _with_keys(inner, convert) for key, inner in value.items()}
+
+
+def _number(key: str) -> str | int:
+    """Such as the class numbers in `class_weight`."""
+    return int(key) if key.isdecimal() else key
+
+
+def _params_of(machine: Any) -> dict[str, Any]:
+    return machine.get_params() if hasattr(machine, "get_params") else {}
+
+
+def _check_classifier(name: str, machine: Any) -> None:
+    from sklearn.utils import get_tags
+
+    role = get_tags(machine).estimator_type if hasattr(machine, "__sklearn_tags__") else None
+    if role not in (None, "classifier") or not all(hasattr(machine, n) for n in ("fit", "predict")):
+        raise InputError(f"{name} must be a classifier, with the methods fit and predict.")
+    if any(n.endswith("function_shape") and v == "ovo" for n, v in _params_of(machine).items()):
+        raise InputError(
+            f"{name} must give a score for each class. Use decision_function_shape: ovr."
+        )
 
 
 def _as_wanted(machine: Any, rows: Any) -> Any:

@@ -19,6 +19,7 @@ from rsmdist.plan.corpus import corpus_of
 from rsmdist.results.export import choose, source_name
 from rsmdist.results.ledger import Ledger
 from rsmdist.store import graph
+from rsmdist.store.stages import plugins_in
 
 Folder = str | os.PathLike
 
@@ -35,11 +36,18 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
         own = {n: params[found.name] for n, found in cls.declared.items() if found.name in params}
         return cls(recipe=params["recipe"], random_state=stage.seed, **own | more)
 
+    def code(kind: str) -> Any:
+        return next((own for own in plugins_in([stage]) if own.name == kind), kind)
+
     if stage.train.captions:
         raise InputError("No estimator takes captions. Use `rsmdist export` for this row.")
     sizes = [_width(ledger, table) for table in tables for _ in range(graph.wings_in(table))]
     units = list(stage.stack[0].run.encoding.units) if stage.layer else None
-    shape = {"kind": stage.learner.kind, "wing_sizes": sizes if sizes[1:] else None, "units": units}
+    shape = {
+        "kind": code(stage.learner.kind),
+        "wing_sizes": sizes if sizes[1:] else None,
+        "units": units,
+    }
     if ledger.goal.task == "classes":
         own = {n.removeprefix(PARAMS): v for n, v in params.items() if n.startswith(PARAMS)}
         epoch = (row.outcome or {})["best_epoch"]
@@ -53,7 +61,9 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
     if ledger.medium == "text":
         words = made(TextWords, encoding=ledger.data.get("encoding"))
     else:
-        words = made(VisualWords, kind=params["features.kind"], sources=[*map(source_name, tables)])
+        words = made(
+            VisualWords, kind=code(params["features.kind"]), sources=[*map(source_name, tables)]
+        )
     pipeline = MirrorPipeline if stage.train.rows.mirror else WordPipeline
     return pipeline([("words", words), ("model", model)])
 

@@ -36,6 +36,9 @@ class Plugin:
     files: Files = field(default_factory=dict, compare=False, repr=False)  # none if installed
     folder: str = field(default=".", compare=False, repr=False)
 
+    def __str__(self) -> str:
+        return self.name
+
     @property
     def packages(self) -> set[str]:
         """The top-level names of its modules."""

@@ -43,36 +43,64 @@ def gather(module: str, folder: Path) -> Files:
 
 def deciding(file: str, name: str, files: Files) -> list[str]:
     """The code that `name` can reach, without comments or layout. Other files count whole."""
-    statements = ast.parse(files[file]).body
-    wanted, kept, before = {name}, list[ast.stmt](), -1
+    trees = {path: _parsed(source) for path, source in files.items()}
+    reach = {path: {*_imported(path, tree.body)} & files.keys() for path, tree in trees.items()}
+    for path in files:  # from here on, what each imports by way of others too
+        for own in reach.values():
+            own |= reach[path] if path in own else set()
+    acting = {path for path, tree in trees.items() if any(_acts(s) for s in tree.body)}
+    acting |= {path for path in files if reach[path] & acting}
+    statements, wanted, kept, before = trees[file].body, {name}, list[ast.stmt](), -1
     while len(kept) > before:
-        before = len(kept)
-        everything = wanted & {"globals", "eval", "exec", "__name__"}
-        kept = [s for s in statements if everything or _matters(s, wanted)]
-        wanted |= {node.id for s in kept for node in ast.walk(s) if isinstance(node, ast.Name)}
-    others, waiting = dict[str, str](), [*_with_parents(module_of(file)), *_imported(file, kept)]
-    while waiting:
-        if (other := waiting.pop()) in files and other not in others and other != file:
-            others[other] = ast.unparse(tree := ast.parse(files[other]))
-            waiting += _imported(other, tree.body)
-    lines = [*map(ast.unparse, kept), *(others[other] for other in sorted(others))]
-    imported_back = any(file in _imported(other, ast.parse(files[other]).body) for other in others)
-    return lines + [ast.unparse(ast.Module(statements, []))] * imported_back
+        before, everything = len(kept), wanted & {"globals", "eval", "exec", "modules"}
+        kept = [
+            own
+            for own in statements
+            if everything
+            or _acts(own)
+            or _names(own) & {"*", *wanted}
+            or acting & {*_imported(file, [own])}
+        ]
+        nodes = [node for own in kept for node in ast.walk(own)]
+        wanted |= {node.id for node in nodes if isinstance(node, ast.Name)}
+        wanted |= {"modules" for node in nodes if getattr(node, "attr", "") == "modules"}
+    near = {*_with_parents(module_of(file)), *_imported(file, kept)} & files.keys() - {file}
+    others = near.union(*(reach[path] for path in near))
+    return [*map(ast.unparse, kept), *(ast.unparse(trees[path]) for path in sorted(others))]
 
 
-def _matters(statement: ast.stmt, wanted: set[str]) -> bool:
-    """A plain definition matters if it is wanted. Any other statement may change anything."""
+def _parsed(source: str) -> ast.Module:
+    """Without docstrings."""
+    for node in ast.walk(tree := ast.parse(source)):
+        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(
+            node
+        ):
+            del node.body[0]
+    return tree
+
+
+def _acts(statement: ast.stmt) -> bool:
+    """Whether running it may do more than bind a name."""
     match statement:
-        case ast.FunctionDef(decorator_list=[]) | ast.ClassDef(decorator_list=[]):
-            return statement.name in wanted
+        case ast.FunctionDef() | ast.ClassDef():
+            return bool(statement.decorator_list)
         case ast.Import() | ast.ImportFrom():
-            bound = {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-            return bool(bound & {"*", *wanted})
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return name in wanted or (name == "_")
-        case ast.Expr(value=ast.Constant()):
             return False
+        case ast.Assign(targets=[ast.Name()]) | ast.AnnAssign(target=ast.Name()):
+            return any(isinstance(node, ast.Call | ast.NamedExpr) for node in ast.walk(statement))
     return not ast.unparse(statement).startswith("if __name__ == '__main__':")
+
+
+def _names(statement: ast.stmt) -> set[str]:
+    """Those that a plain definition binds."""
+    match statement:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return {name}
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return {name}
+        case ast.Import() | ast.ImportFrom():
+            return {(own.asname or own.name).partition(".")[0] for own in statement.names}
+    return set()
 
 
 def _with_parents(module: str) -> Iterator[str]:

@@ -105,7 +105,7 @@ class Ledger:
             for row in self.rows
         ]
         graph = stages.to_json(self._roots())
-        code = [own.stored() for own in stages.plugins_in(self._roots())]
+        code = [vars(own) for own in stages.plugins_in(self._roots())]
         own = {name: value for name, value in vars(self).items() if name != "workdir"}
         own |= {"format": FORMAT, "rows": rows, "stages": graph, "code": code}
         write_atomically(_path(self.workdir, self.name), json.dumps(own).encode())

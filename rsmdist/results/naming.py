@@ -22,6 +22,8 @@ def varying(rows: list[Row]) -> list[str]:
 
 
 def short_name(param: str) -> str:
+    if param == "features.kind":
+        return "features"
     return param.removeprefix("model.").removeprefix("features.").replace("learning_rate", "lr")
 
 

@@ -65,7 +65,7 @@ def named(names: Collection[str], own: bool = True) -> Any:
 
     def check(value: str) -> str:
         if own and is_plugin(value.strip()):
-            return value.strip()
+            return value.strip().replace(".py:", ":")
         if lower(value) not in names:
             raise ValueError(f"must be one of {', '.join(names)}{' or module:name' * own}")
         return lower(value)

@@ -189,3 +189,14 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_more():
     assert np.array_equal(decode_image(whole[:-2], 640), decode_image(whole, 640))
     with pytest.raises(InputError, match="not a readable image"):
         decode_image(whole[:-300], 640)
+
+
+@pytest.mark.parametrize(("inner", "tested"), [(("Train", "test"), 20), (("images", "masks"), 8)])
+def test_folders_inside_a_class_are_parts_or_are_named(inner, tested, tmp_path):
+    for number, (kind, name) in enumerate((k, n) for k in ("ellipse", "rectangle") for n in inner):
+        (folder := tmp_path / "data" / kind / name).mkdir(parents=True)
+        for seed in range(10):
+            picture(kind, 10 * number + seed).save(folder / f"{seed}.png")
+    corpus = understood(tmp_path / "data")
+    assert corpus.dataset.classes == ["ellipse", "rectangle"] and len(corpus.parts.test) == tested
+    assert ("ellipse/masks" in " ".join(corpus.dataset.notes)) == ("masks" in inner)

@@ -215,3 +215,18 @@ def test_svmlight_labels_of_seven_digits_stay_apart(tmp_path):
     lines = [f"{1234567 + i % 3} {i}:1 {i + 1}:2" for i in range(60)]
     (tmp_path / "a.svmlight").write_text("\n".join(lines))
     assert understood(tmp_path / "a.svmlight").dataset.classes == ["1234567", "1234568", "1234569"]
+
+
+def test_missing_numbers_and_withheld_test_labels_are_no_classes(tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = [[row[0], "nan" if n < 4 else f"{n % 3}.0"] for n, row in enumerate(tickets(120))]
+    write_table(tmp_path / "data" / "train.csv", rows[:100], ("text", "label"))
+    write_table(tmp_path / "data" / "test.csv", [[r[0], -1] for r in rows[100:]], ("text", "label"))
+    corpus = understood(tmp_path / "data")
+    assert corpus.dataset.classes == ["0.0", "1.0", "2.0"] and len(corpus.parts.unlabelled) == 4
+
+
+def test_a_text_with_a_row_for_each_label_is_named(tmp_path):
+    rows = [row[:2] for row in tickets(60)]
+    write_table(tmp_path / "t.csv", rows + [[rows[0][0], "login"]], ("text", "label"))
+    assert "one cell. See 1 row: t.csv:62" in " ".join(understood(tmp_path / "t.csv").dataset.notes)

@@ -57,6 +57,13 @@ def test_a_pipeline_in_a_grid_search():
     )
 
 
+def test_a_setting_that_a_kind_does_not_read_is_named():
+    with pytest.warns(UserWarning, match="model.hidden has no effect on svm"):
+        rsmdist.Classifier(5, kind="svm").fit(*topic_counts())
+    with pytest.raises(rsmdist.InputError, match="dual-rsm needs wing_sizes"):
+        rsmdist.Classifier(kind="dual-rsm").fit(*topic_counts())
+
+
 def test_dense_and_sparse_counts_give_the_same_model():
     counts = topic_counts()[0]
     codes = [

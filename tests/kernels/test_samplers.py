@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from rsmdist.kernels.annealing import flip_sweeps, plain_flip_sweeps, plain_topic_sweep, topic_sweep
+from rsmdist.kernels.annealing import flip_sweeps, topic_sweep
 from rsmdist.kernels.random import bernoulli, multinomial, plain_bernoulli, plain_multinomial
 
 SAMPLERS = pytest.mark.parametrize("sample", [multinomial, plain_multinomial])
@@ -71,7 +71,7 @@ def follows(states, levels, weights):
     return stats.chisquare(seen, len(states) * weights / weights.sum()).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("sweep", [flip_sweeps, plain_flip_sweeps])
+@pytest.mark.parametrize("sweep", [flip_sweeps, flip_sweeps.__wrapped__])
 def test_flips_reach_their_distribution(sweep):
     rng, chains = np.random.default_rng(0), 10_000
     weights, biases = rng.normal(0, 0.5, (3, 5)), rng.normal(0, 0.3, (2, 3))
@@ -84,7 +84,7 @@ def test_flips_reach_their_distribution(sweep):
     assert (seen[0] == np.log(5)).all() and abs(seen[..., None] - heights).min(2).max() < 1e-4
 
 
-@pytest.mark.parametrize("sweep", [topic_sweep, plain_topic_sweep])
+@pytest.mark.parametrize("sweep", [topic_sweep, topic_sweep.__wrapped__])
 def test_topics_reach_their_distribution(sweep):
     tempered, prior = np.array([[1, 2, 3], [3, 1, 2]], np.float32), 0.7
     starts = np.append(0, np.tile([3, 0, 1], 10_000).cumsum())

@@ -73,6 +73,7 @@ def test_every_setting_of_features_and_models_is_an_estimators_too():
     assert ours - theirs == {"features.mirror", "model.ais_steps", "features.caption_words"}
 
 
+@pytest.mark.slow
 def test_a_caption_wing_from_table_to_predictions(tmp_path, workdir):
     """The pictures tell nothing, so only the captions can give the classes."""
     rows = [[f"{n}.png", *row] for n, row in enumerate(tickets(90))]

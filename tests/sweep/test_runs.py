@@ -32,6 +32,7 @@ def stored(workdir):
     return {path: path.stat().st_mtime_ns for path in paths if path.parent.name != "claims"}
 
 
+@pytest.mark.slow
 def test_a_milestone_equals_a_separate_run(counts, workdir, other_workdir):
     sweep = counts_sweep(counts, model={"kind": ["rsm", "dbn"], "hidden": 8, "epochs": [2, 5, 9]})
     together = scores_of(swept(sweep, workdir).table())
@@ -60,7 +61,7 @@ def test_self_training_never_sees_the_labels_that_are_withheld(
     counts, workdir, other_workdir, monkeypatch
 ):
     sweep = counts_sweep(counts, finetune={"rounds": [0, 2]})
-    with pytest.raises(rsmdist.InputError, match=r"finetune\.rounds needs unlabelled rows"):
+    with pytest.raises(rsmdist.InputError, match=r"rounds needs unlabelled rows"):
         swept(sweep, workdir)
     honest = scores_of(swept(sweep, workdir, "data.labelled=5").table())
     assert len({scores["test_map"] for scores in honest.values()}) == 2
