@@ -76,10 +76,8 @@ def run_sweep(
                 from rsmdist.cluster.execution import execute
                 from rsmdist.cluster.session import connected
 
-                with (
-                    connected(address) as joined,
-                    _stopping_on_sigterm(),
-                ):  # Ray sets its own handler
+                # Again, as Ray sets a handler of its own.
+                with connected(address) as joined, _stopping_on_sigterm():
                     execute(schedule, joined, changed)
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.earlier = [] if ledger.winners() else ledger.earlier
@@ -103,11 +101,7 @@ def run_sweep(
 
 def check_outcome(ledger: Ledger) -> None:
     """A point that diverges fails alone. The sweep fails if work was lost, or none succeeded."""
-    if lost := [
-        row
-        for row in ledger.rows
-        if row.status == "pending" or (row.status == "failed" and not row.outcome)
-    ]:
+    if lost := [row for row in ledger.rows if not row.outcome and row.status != "pruned"]:
         raise WorkError(
             f"{len(lost)} grid points did not finish. {lost[0].crash or ''}\nRun the same command to try them again."
         )

@@ -49,8 +49,5 @@ def for_terminal(message: str) -> str:
 def redact(text: str) -> str:
     """Without the credentials of any URI in it."""
     text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
-    return re.sub(
-        r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+",
-        r"\1***",
-        text,
-    )
+    secrets = r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+"
+    return re.sub(secrets, r"\1***", text)

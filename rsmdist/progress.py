@@ -20,12 +20,8 @@ def say(message: str) -> None:
 @contextmanager
 def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
     """Gives a function that advances the bar."""
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-    )
+    title_column = TextColumn("{task.description}")
+    columns = title_column, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     progress = Progress(
         *columns,
         console=console,
@@ -43,9 +39,8 @@ def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
         done, now = done + amount, time.monotonic()
         if not console.is_terminal and 0 < done < total and now - last > LINE_EVERY:
             last = now
-            say(
-                f"{title}: {done / total:.0%}, about {(now - start) * (total / done - 1):.0f} s left"
-            )
+            left = (now - start) * (total / done - 1)
+            say(f"{title}: {done / total:.0%}, about {left:.0f} s left")
 
     with progress if console.is_terminal else nullcontext():
         yield advance

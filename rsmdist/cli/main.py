@@ -13,12 +13,8 @@ from rsmdist.cli.printing import say
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+app.pretty_exceptions_enable = False
 for command in (
     sweeps.demo, upkeep.init, upkeep.fetch, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui,
     sweeps.report, models.export, models.predict, models.index, models.search, sweeps.sync,

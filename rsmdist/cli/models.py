@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 _FILE_NAME = re.compile(r"[.~]*/\S+|\S+\.(txt|md|csv|eml)", re.IGNORECASE)
 Folder = Annotated[Path, Argument(metavar="DIR", help="The exported model's folder.")]
 Files = Annotated[list[str], Argument(help="Files, folders, tables or count matrices.")]
-Encoding = Annotated[
-    str | None, Option(help="Of text that is not UTF-8. By default the sweep's data.encoding.")
-]
+Encoding = Annotated[str | None, Option(help="Of text that is not UTF-8; by default the sweep's.")]
 Trusted = Annotated[list[str] | None, Option(help="A module:name of the model's that may run.")]
 
 
@@ -109,9 +107,8 @@ def search(
 
     found = Index.load(folder, trust or ())
     model = found.model
-    if typed := model.medium == "text" and not (
-        os.path.isfile(query) or _FILE_NAME.fullmatch(query)
-    ):
+    named = os.path.isfile(query) or _FILE_NAME.fullmatch(query)
+    if typed := model.medium == "text" and not named:
         contents = [query]
     elif len((inputs := _gather([query], model, encoding)).names) > 1:
         raise InputError(f"{query} holds {len(inputs.names):,} entries, and a query is one.")
@@ -140,9 +137,8 @@ def _gather(paths: list[str], model: "SavedModel", encoding: str | None) -> "Inp
     from rsmdist.data.inputs import gather
 
     expected = model.expected
-    inputs = gather(
-        paths, expected._replace(encoding=check_encoding(encoding)) if encoding else expected
-    )
+    expected = expected._replace(encoding=check_encoding(encoding)) if encoding else expected
+    inputs = gather(paths, expected)
     for note in inputs.notes:
         say(f"Note: {note}")
     return inputs

@@ -21,8 +21,6 @@ Overrides = Annotated[
     Argument(help="Settings such as model.hidden=[256,512].", metavar="[KEY=VALUE]..."),
 ]
 Name = Annotated[str, Argument(help="The sweep's name.")]
-Address = Annotated[
-    str | None, Option(help="Join this Ray cluster (HOST:PORT or auto) in place of starting one.")
-]
+Address = Annotated[str | None, Option(help="A Ray cluster to join: HOST:PORT or auto.")]
 Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="How to print rows.")]
 TrackingUri = Annotated[str | None, Option(help="Another MLflow server or database.")]

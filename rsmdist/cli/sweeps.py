@@ -104,9 +104,7 @@ def results(
 
 
 def ui(
-    name: Annotated[
-        str | None, typer.Argument(help="The sweep's name; by default the latest.")
-    ] = None,
+    name: Annotated[str | None, typer.Argument(help="By default the latest sweep.")] = None,
     workdir: Workdir = WORKDIR,
     port: Annotated[int | None, typer.Option(help="By default 5000, or any free one.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
@@ -119,10 +117,8 @@ def ui(
     from rsmdist.tracking import client, dashboard
 
     ledger = Ledger.load(workdir, name or latest_sweep(workdir), outcomes=False)
-    with dashboard.leaderboard(ledger, client.tracking_uri(ledger, tracking_uri), port) as (
-        url,
-        server,
-    ):
+    uri = client.tracking_uri(ledger, tracking_uri)
+    with dashboard.leaderboard(ledger, uri, port) as (url, server):
         print(url, flush=True)
         if browser:
             webbrowser.open(url)

@@ -11,16 +11,12 @@ from rsmdist.errors import InputError
 
 
 def init(
-    path: Annotated[
-        str, Argument(help="Your data, or the name of a shipped sweep such as voc2007.")
-    ],
+    path: Annotated[str, Argument(help="Your data, or a shipped sweep such as voc2007.")],
     settings: Annotated[
         list[str] | None,
         Argument(help="How to read it, as in data.columns.label=Topic.", metavar="[KEY=VALUE]..."),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
-        "sweep.yaml"
-    ),
+    output: Annotated[Path, Option("--output", "-o", help="Where to.")] = Path("sweep.yaml"),
 ) -> None:
     """Write a sweep file for your data, or copy a shipped one."""
     from rsmdist.cli.printing import say
@@ -49,9 +45,7 @@ def fetch(
     to: Annotated[Path, Option(help="Where it goes. The shipped sweeps look here.")] = Path(
         "~/rsmdist-data"
     ),
-    mirror: Annotated[
-        str | None, Option(help="Another address that has the same archives.")
-    ] = None,
+    mirror: Annotated[str | None, Option(help="Another address with the same archives.")] = None,
 ) -> None:
     """Download a public data set."""
     from rsmdist.data import downloads
@@ -60,9 +54,7 @@ def fetch(
 
 
 def doctor(
-    file: Annotated[
-        str | None, Argument(help="A sweep file, to check its data and store too.")
-    ] = None,
+    file: Annotated[str | None, Argument(help="A sweep file, to check its data and store.")] = None,
     overrides: Overrides = None,
     workdir: Workdir = WORKDIR,
     address: Address = None,

@@ -35,11 +35,9 @@ def examine(
     expected: dict[str, str], store: Store | None, probe: str, items: list[Item], code: list[Plugin]
 ) -> list[str]:
     """One node's faults, each with its cure."""
-    faults = [
-        f"has {name} {found}, and the driver {expected[name]}. Install the same version on every node."
-        for name, found in versions().items()
-        if found != expected[name]
-    ]
+    cure = "Install the same version on every node."
+    others = {name: own for name, own in versions().items() if own != expected[name]}
+    faults = [f"has {n} {own}, and the driver {expected[n]}. {cure}" for n, own in others.items()]
     for plugin in code:
         try:
             with plugin.running():

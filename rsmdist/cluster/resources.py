@@ -86,7 +86,6 @@ class IdleCores:
 
         if time.monotonic() - self.checked > 1:
             self.checked = time.monotonic()
-            reserved = ray.cluster_resources().get("CPU", 0) - ray.available_resources().get(
-                "CPU", 0
-            )
+            everything, free = ray.cluster_resources(), ray.available_resources()
+            reserved = everything.get("CPU", 0) - free.get("CPU", 0)
             set_threads(max(1, int(self.total // max(1, reserved))))

@@ -33,13 +33,11 @@ def cause_of(error: BaseException) -> BaseException:
 
 def describe(error: BaseException) -> str:
     cause = cause_of(error)
-    if isinstance(
-        cause, exceptions.OutOfMemoryError | MemoryError
-    ) or "can't allocate memory" in str(cause):
+    exhausted = isinstance(cause, exceptions.OutOfMemoryError | MemoryError)
+    if exhausted or "can't allocate memory" in str(cause):
         return f"The worker ran out of memory. {SPARING}"
-    if isinstance(cause, WorkerCrashedError) or (
-        isinstance(cause, exceptions.ActorDiedError) and "SIGKILL" in str(cause)
-    ):
+    killed = isinstance(cause, exceptions.ActorDiedError) and "SIGKILL" in str(cause)
+    if killed or isinstance(cause, WorkerCrashedError):
         return f"The worker was killed, most likely by the system for lack of memory. {SPARING}"
     if isinstance(cause, WorkError):
         return str(cause)

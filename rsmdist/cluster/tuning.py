@@ -77,9 +77,8 @@ class _Bridge(Searcher):
         if "epochs" in report:
             bound = report["epochs"] + ("milestone" in report)
             scored = (leaf for m in trial.milestones if m.epochs < bound for leaf in m.leaves)
-            self._credit(
-                trial_id, trial.epoch_cost * report["epochs"] + sum(map(leaf_cost, scored))
-            )
+            training = trial.epoch_cost * report["epochs"]
+            self._credit(trial_id, training + sum(map(leaf_cost, scored)))
         if "milestone" not in report:
             return True
         going = self.schedule.reached(trial, report["milestone"])

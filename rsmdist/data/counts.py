@@ -92,11 +92,7 @@ def read_matrix(file: File) -> tuple[sp.csr_array, list[Names] | None]:
         raise InputError(f"{file.location} is not a readable count matrix: {error}.") from error
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if (
-        not matrix.shape[0]
-        or not (matrix.data >= 0).all()
-        or not (matrix.sum(1) <= MAX_LENGTH).all()
-    ):
+    if not (matrix.shape[0] and (matrix.data >= 0).all() and (matrix.sum(1) <= MAX_LENGTH).all()):
         raise InputError(
             f"{file.location} must hold rows of counts that are not negative, {MAX_LENGTH:,} at most in each."
         )

@@ -8,16 +8,8 @@ from PIL import Image
 from rsmdist.data.classes import from_names
 from rsmdist.data.dataset import TEST, TRAIN, Dataset, Item, Source
 
-PHOTOGRAPHS = (
-    "astronaut",
-    "brick",
-    "camera",
-    "chelsea",
-    "coffee",
-    "grass",
-    "gravel",
-    "hubble_deep_field",
-)
+PHOTOGRAPHS = ["astronaut", "brick", "camera", "chelsea", "coffee", "grass", "gravel"]
+PHOTOGRAPHS += ["hubble_deep_field"]
 SIDE = 80
 ROWS = {TRAIN: 400, TEST: 120}
 

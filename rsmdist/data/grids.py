@@ -97,21 +97,13 @@ def from_grid(
         odd += [str(numbers[-1])] * _is_total(last)
         for column in (*columns, numbers):
             column.pop()
-    notes = [
-        f"{location}: {note}."
-        for note, true in (
-            (f"passing over what stands above the header in row {at}", at > 1),
-            (f"passing over row {some(odd)}, as a repeated header, a rule or a total", odd),
-            (f"row {some(short)} has fewer cells than headings, and the rest are empty", short),
-        )
-        if true
-    ]
-    named = [
-        (heading or f"(column {i})", column)
-        for i, (heading, column) in enumerate(zip(headings, columns, strict=True), 1)
-        if heading or "".join(column).strip()
-    ]
-    return table_of(location, named, numbers, notes)
+    notes = [f"passing over what stands above the header in row {at}"] * (at > 1)
+    notes += [f"passing over row {some(odd)}, as a repeated header, a rule or a total"] * bool(odd)
+    if short:
+        notes.append(f"row {some(short)} has fewer cells than headings, and the rest are empty")
+    pairs = enumerate(zip(headings, columns, strict=True), 1)
+    named = [(h or f"(column {i})", own) for i, (h, own) in pairs if h or "".join(own).strip()]
+    return table_of(location, named, numbers, [f"{location}: {note}." for note in notes])
 
 
 def _is_rule(row: list[str]) -> bool:

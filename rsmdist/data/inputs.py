@@ -116,11 +116,8 @@ def _files_in(path: str, medium: str, notes: list[str]) -> list[tuple[str, File]
 
 def _holds_rows(file: File, expected: Expected) -> bool:
     """A folder of documents may hold JSON objects."""
-    if (
-        file.name.lower().endswith(".json")
-        and expected.medium == "text"
-        and not expected.from_table
-    ):
+    documents = expected.medium == "text" and not expected.from_table
+    if documents and file.name.lower().endswith(".json"):
         return read_file(file.location).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
     return is_table(file.name)
 
@@ -138,9 +135,8 @@ def _table(file: File, expected: Expected, notes: list[str]) -> tuple[Table, Col
     own: Columns = {"label": [], "split": []}
     for role in ("path", "text", "caption"):
         names = expected.columns.get(role, [role])
-        if len(names) > 1 and 0 < len(missing := [n for n in names if not table.find(n)]) < len(
-            names
-        ):
+        missing = [name for name in names if not table.find(name)]
+        if 0 < len(missing) < len(names):
             raise InputError(
                 f"{file.location} lacks the column {some(missing)}. The model reads {some(names, 20)} "
                 f"together, or one column named {role}."

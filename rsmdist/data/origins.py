@@ -28,12 +28,8 @@ class Origins:
         again, gone = tuple({f"{root}/" for root in inputs.roots}), self.checker()
         now = dict(zip(inputs.names, inputs.roots, strict=True))
         tables = {file.location: file.version for file in inputs.tables}
-        stale = {
-            name
-            for name, root in self.roots.items()
-            if name not in now
-            and (f"{root}/".startswith(again) or _file_of(name) in tables or gone(name))
-        }
+        absent = ((name, f"{root}/") for name, root in self.roots.items() if name not in now)
+        stale = {n for n, at in absent if at.startswith(again) or _file_of(n) in tables or gone(n)}
         self.roots = {name: root for name, root in self.roots.items() if name not in stale} | now
         self.tables |= tables
         return stale

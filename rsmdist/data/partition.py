@@ -46,20 +46,15 @@ def partition(
     if supervised and dataset.labels.ndim == 1:
         rows = np.flatnonzero(usable & ~given)
         _, first, own = np.unique(np.array(prints.digests, "S")[rows], True, True)
-        differ = np.isin(
-            np.arange(len(parts)), rows[dataset.labels[rows] != dataset.labels[rows[first[own]]]]
-        )
-        note(
-            differ,
-            "Equal rows have different labels. If a row can have several, put them in one cell. See {}",
-        )
+        differ = np.zeros(len(parts), bool)
+        differ[rows] = dataset.labels[rows] != dataset.labels[rows[first[own]]]
+        cure = "If a row can have several, put them in one cell."
+        note(differ, f"Equal rows have different labels. {cure} See {{}}")
     note(given & ~usable, "Not using {} of the test set, for lack of a label")
     note(~given & ~usable, "Learning without a label from {}")
     if not (given & usable).any():
         if (parts != UNSPLIT).any():
-            notes.append(
-                f"Holding out {TEST_SHARE:.0%} of the training rows, as no test set is given."
-            )
+            notes.append(f"There is no test set, so {TEST_SHARE:.0%} of the rows become one.")
         parts[parts == UNSPLIT] = TRAIN
         parts[drawn(np.flatnonzero(usable & (parts == TRAIN)), TEST_SHARE, seed + 1)] = TEST
     unlabelled = ~usable & ~given

@@ -102,12 +102,8 @@ def load_image(image: Any, max_side: int, colour: bool) -> np.ndarray:
 def _from_array(array: Any) -> Image.Image:
     pixels = np.asarray(array)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    if (
-        pixels.dtype.kind not in "buif"
-        or not pixels.size
-        or pixels.ndim < 2
-        or pixels.shape[2:] not in ((), (2,), (3,), (4,))
-    ):
+    shaped = pixels.size and pixels.ndim >= 2 and pixels.shape[2:] in ((), (2,), (3,), (4,))
+    if pixels.dtype.kind not in "buif" or not shaped:
         raise InputError(
             "An image must be a path, bytes, a Pillow image, or numbers in the shape (height, "
             f"width) or (height, width, channels), not {pixels.dtype} in the shape {pixels.shape}."

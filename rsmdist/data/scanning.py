@@ -66,18 +66,14 @@ def scan(
     looks: list[Look] = []
     pool = ThreadPoolExecutor(min(32, 2 * (os.cpu_count() or 1)))
     try:
-        for block in pool.map(
-            lambda top: [*map(recall, items[top : top + BLOCK])], range(0, len(items), BLOCK)
-        ):
+        tops = range(0, len(items), BLOCK)
+        for block in pool.map(lambda top: [*map(recall, items[top : top + BLOCK])], tops):
             looks += block
             advance(len(block))
     finally:
         pool.shutdown(cancel_futures=True)
-    now = {
-        item.file.location: [item.file.version, *found]
-        for item, found in zip(items, looks, strict=True)
-        if item.file and not found.defect
-    }
+    whole = ((i.file, own) for i, own in zip(items, looks, strict=True) if not own.defect)
+    now = {file.location: [file.version, *own] for file, own in whole if file}
     if now != known and memory.parents[1].is_dir():
         with suppress(OSError):
             write_atomically(memory, json.dumps(now).encode())

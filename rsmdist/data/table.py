@@ -74,9 +74,8 @@ def tables_in(listing: Listing, source: Source) -> dict[str, str]:
     if not by_part[TRAIN]:
         raise InputError(f"{source.path} has no table of training rows. Name it in data.train.")
     order = sorted(by_part, key=lambda part: part != TRAIN)
-    chosen = {
-        f.location: part for part in order for f in _one_set(by_part[part], part, source.path)
-    }
+    sets = {part: _one_set(by_part[part], part, source.path) for part in order}
+    chosen = {file.location: part for part, files in sets.items() for file in files}
     return chosen if len(set(chosen.values())) > 1 else dict.fromkeys(chosen, UNSPLIT)
 
 
@@ -161,9 +160,7 @@ def items_in(
     captions = texts_in(table, columns.get("caption", ()))
     if "text" in columns:
         rows = zip(table.numbers, texts_in(table, columns["text"]), captions, strict=True)
-        return [
-            Item(f"{prefix}:{n}", None, text.encode(errors="replace"), c) for n, text, c in rows
-        ]
+        return [Item(f"{prefix}:{n}", None, t.encode(errors="replace"), c) for n, t, c in rows]
     names = [" ".join(c) if isinstance(c, tuple) else c for c in table.columns[columns["path"][0]]]
     files = finder.files(table.location, names, parts)
     entries = zip(names, files, captions, strict=True)

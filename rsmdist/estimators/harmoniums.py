@@ -5,14 +5,20 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from rsmdist.errors import InputError
-from rsmdist.estimators.checks import check_counts, seed_from, sizes_of, split_columns
-from rsmdist.estimators.parameters import Estimator, with_settings
+from rsmdist.estimators.parameters import (
+    Estimator,
+    check_value,
+    seed_from,
+    split_columns,
+    with_settings,
+)
 from rsmdist.features.settings import DISTANCE_BINS
 from rsmdist.kernels.generators import generator_for
 from rsmdist.kernels.matrices import Matrix
@@ -28,6 +34,7 @@ from rsmdist.models.learner import Counts, Facts
 from rsmdist.models.network import Network
 from rsmdist.models.settings import Pretraining, Scaling, Stacking
 from rsmdist.models.stacking import train
+from rsmdist.settings import Count
 
 
 @with_settings(Pretraining, Scaling)
@@ -37,7 +44,12 @@ class Pretrained(Estimator):
     hidden: int | None = None
 
     def _counts(self, X: Any, fitting: bool) -> Matrix:
-        return check_counts(self, X, fitting=fitting, signed=self._signed())
+        if not fitting:
+            check_is_fitted(self)
+        counts = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=fitting)
+        if not self._signed():
+            check_non_negative(counts, type(self).__name__)
+        return sp.csr_array(counts) if sp.issparse(counts) else counts
 
     def _signed(self) -> bool:
         """Whether the data may be negative."""
@@ -116,7 +128,7 @@ class _Harmonium(Coder, Pretrained):
         """New visible rows by Gibbs sampling. `length`, or one for each wing, is of scaled counts."""
         model = self._model()
         device, wings = model.visible_bias.device, model.layer.wings
-        lengths = np.broadcast_to(sizes_of("length", length), len(wings))
+        lengths = np.broadcast_to(check_value("length", Sequence[Count], length), len(wings))
         sizes = [float(lengths[i] if wing.units.has_length else 1) for i, wing in enumerate(wings)]
         generator = generator_for(seed_from(random_state), "sampling", device)
         found = model.dream(torch.tensor([sizes] * rows, device=device), max(1, steps), generator)

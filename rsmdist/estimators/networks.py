@@ -16,9 +16,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from rsmdist.data.labels import check_label_matrix
 from rsmdist.data.splits import hold_out
 from rsmdist.errors import InputError
-from rsmdist.estimators.checks import seed_from, split_columns
 from rsmdist.estimators.harmoniums import Coder, Pretrained
-from rsmdist.estimators.parameters import check_value, with_settings
+from rsmdist.estimators.parameters import check_value, seed_from, split_columns, with_settings
 from rsmdist.estimators.task import MemoryTask
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.rows import device_named
@@ -148,9 +147,8 @@ def _read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if labels.ndim == 2 and labels.shape[1] > 1:
         check_label_matrix(labels)
         return np.arange(labels.shape[1]), labels.astype(np.int8)
-    labels = column_or_1d(
-        check_array(labels, ensure_2d=False, dtype=None, input_name="y"), warn=True
-    )
+    labels = check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+    labels = column_or_1d(labels, warn=True)
     check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
 

@@ -9,11 +9,12 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, 
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 
 from rsmdist.errors import InputError
 from rsmdist.models.settings import RECIPES, Pretraining
 from rsmdist.plugins import Plugin, find_plugin
-from rsmdist.settings import Choices, Declared, Limits, Settings
+from rsmdist.settings import Choices, Count, Declared, Limits, Settings
 
 _TYPES = {int: (Integral, "a whole number"), float: (Real, "a number"), str: (str, "a text")}
 
@@ -85,3 +86,18 @@ def check_value(name: str, kind: Any, value: Any) -> Any:
     if kind in _TYPES and not isinstance(value, _TYPES[kind][0]):
         raise InputError(f"{name} must be {_TYPES[kind][1]}, not {value!r}.")
     return value if origin else kind(value)
+
+
+def split_columns(sizes: Any, width: int) -> list[int]:
+    """The width of each wing."""
+    widths = [width] if sizes is None else check_value("wing_sizes", Sequence[Count], sizes)
+    if sum(widths) != width:
+        raise InputError(f"wing_sizes {widths} must add up to the data's n_features={width}.")
+    return widths
+
+
+def seed_from(random_state: Any) -> int:
+    """A number stays itself, so that an estimator and a sweep with that seed agree."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))

@@ -70,11 +70,8 @@ class SavedModel:
     def expected(self) -> Expected:
         record = self.record
         captioned = self.medium != "counts" and any(n == "caption" for _, n in record["sources"])
-        reading = (
-            as_columns(record["columns"]),
-            record.get("encoding"),
-            record.get("from_table", False),
-        )
+        columns = as_columns(record["columns"])
+        reading = columns, record.get("encoding"), record.get("from_table", False)
         return Expected(self.medium, *reading, captioned, record.get("width", 0))
 
     def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
@@ -201,9 +198,7 @@ class SavedModel:
                 images = ImageCounter.from_state(state, self.trust)
                 matrices = images.counts(inputs, names, self._device)
             else:
-                texts = (
-                    captions if name == "caption" else map(_document, inputs) for name in names
-                )
+                texts = (captions if n == "caption" else map(_document, inputs) for n in names)
                 matrices = [*map(TextCounter.from_state(state).counts, texts)]
             parts |= {(counter, name): matrix for name, matrix in zip(names, matrices, strict=True)}
         return sp.hstack([parts[counter, name] for counter, name in sources], format="csr")
@@ -216,10 +211,8 @@ class SavedModel:
             raise InputError(
                 f"This model takes a matrix of counts with {width} columns."
             ) from error
-        if (
-            matrix.shape[1:] != (width,)
-            or not (np.isfinite(matrix.data) & (matrix.data >= 0)).all()
-        ):
+        usable = (np.isfinite(matrix.data) & (matrix.data >= 0)).all()
+        if matrix.shape[1:] != (width,) or not usable:
             raise InputError(
                 f"This model takes counts with {width} columns that are not negative, but got the shape {matrix.shape}."
             )
@@ -228,9 +221,8 @@ class SavedModel:
 
 def _document(document: Any) -> str | bytes:
     """A `Path` is a file. A string is a file if one has that name, and otherwise the text itself."""
-    if isinstance(document, os.PathLike) or (
-        isinstance(document, str) and os.path.isfile(document)
-    ):
+    named = isinstance(document, str) and os.path.isfile(document)
+    if named or isinstance(document, os.PathLike):
         document = read_file(os.fspath(document))
     if not isinstance(document, str | bytes):
         raise InputError(f"A document must be a text, bytes or a path, not {document!r}.")

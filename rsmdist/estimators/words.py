@@ -18,8 +18,11 @@ from rsmdist.data.decoding import check_encoding
 from rsmdist.data.inputs import as_list
 from rsmdist.data.locations import read_file
 from rsmdist.errors import InputError
-from rsmdist.estimators.checks import seed_from
-from rsmdist.estimators.parameters import Estimator, with_settings
+from rsmdist.estimators.parameters import (
+    Estimator,
+    seed_from,
+    with_settings,
+)
 from rsmdist.features import settings
 from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_images
 from rsmdist.features.descriptors import DESCRIPTORS, describer_for
@@ -84,11 +87,8 @@ def _narrowed(points: np.ndarray) -> np.ndarray:
 
 class _FromRaw(TransformerMixin):
     def _checked(self, things: Any) -> list[Any]:
-        if (
-            isinstance(things, str | bytes)
-            or not np.iterable(things)
-            or not (found := as_list(things))
-        ):
+        several = np.iterable(things) and not isinstance(things, str | bytes)
+        if not several or not (found := as_list(things)):
             raise InputError(f"{type(self).__name__} needs a list with at least one entry.")
         return found
 
@@ -160,11 +160,9 @@ class VisualWords(_FromRaw, _Clustered):
             counter.projection = own.learn_projection(pixels)
         with tempfile.TemporaryFile() as spool:
             starts, sizes = dict[str, int](), dict[str, int]()
-            for digest, found in (
-                ()
-                if own.dense
-                else zip(files, map_images(counter.describe, files.values()), strict=True)
-            ):
+            kept = {} if own.dense else files
+            results = map_images(counter.describe, kept.values())
+            for digest, found in zip(kept, results, strict=True):
                 starts[digest], sizes[digest] = spool.tell(), len(found.descriptors)
                 for array in found:
                     np.save(spool, array)

@@ -64,10 +64,8 @@ class ImageCounter:
         device: torch.device,
         mirror: bool = False,
     ) -> list[sp.csr_array]:
-        wanted = [*map(self.histogram, sources)]
-        rows = map_images(
-            lambda i: count_images([self.describe(i, mirror)], wanted, device), images
-        )
+        wanted, describe = [*map(self.histogram, sources)], self.describe
+        rows = map_images(lambda i: count_images([describe(i, mirror)], wanted, device), images)
         return [sp.vstack(own, format="csr") for own in zip(*rows, strict=True)]
 
     @classmethod

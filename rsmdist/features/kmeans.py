@@ -55,9 +55,8 @@ class KMeans:
     @own_threads()
     def epoch(self) -> None:
         batches = len(self.points) // self.batch_size
-        for step in range(
-            self.epochs_done * self.iterations, (self.epochs_done + 1) * self.iterations
-        ):
+        first = self.epochs_done * self.iterations
+        for step in range(first, first + self.iterations):
             batch = self.points[step % batches * self.batch_size :][: self.batch_size]
             words, ones = nearest(batch, self.result())[:, 0], self.counts.new_ones(len(batch))
             sums = torch.zeros_like(self.centres).index_add_(0, words, batch.float())

@@ -16,9 +16,7 @@ class Detected(Describer):
     def detector(self) -> Any:
         import cv2
 
-        return cv2.SIFT.create(
-            contrastThreshold=self.contrast_threshold, edgeThreshold=self.edge_threshold
-        )
+        return cv2.SIFT.create(0, 3, self.contrast_threshold, self.edge_threshold)  # 3 layers
 
 
 class Sift(Detected):

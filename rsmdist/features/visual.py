@@ -71,9 +71,8 @@ def word_counts(words: np.ndarray, positions: np.ndarray, size: int, cells: str)
     histograms = []
     for rows, columns in parse_cells(cells):
         cell = (y * rows >> 8) * columns + (x * columns >> 8)
-        histograms.append(
-            np.bincount((cell * size + words).ravel(), minlength=rows * columns * size)
-        )
+        flat = (cell * size + words).ravel()
+        histograms.append(np.bincount(flat, minlength=rows * columns * size))
     return np.concatenate(histograms)
 
 

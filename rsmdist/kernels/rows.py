@@ -98,11 +98,8 @@ def device_named(name: str) -> torch.device:
     if name in ("auto", None):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind, _, index = str(name).partition(":")
-    if (
-        kind == "cpu"
-        or kind == "cuda"
-        and index in ("", *map(str, range(torch.cuda.device_count())))
-    ):
+    present = map(str, range(torch.cuda.device_count() if kind == "cuda" else 0))
+    if kind == "cpu" or (kind == "cuda" and index in ("", *present)):
         with suppress(RuntimeError, AssertionError):
             return torch.empty(0, device=name).device
     raise InputError(f"device must be auto, cpu or an available CUDA GPU, not {name!r}.")

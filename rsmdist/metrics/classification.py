@@ -38,10 +38,8 @@ def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray
     """One AP for each column of `scores`."""
     truth, ranks = np.asarray(labels), np.asarray(scores, np.float64)
     columns = 2 if ranks.ndim == 1 else ranks.shape[1]
-    if (
-        truth.ndim == 1
-        and not np.isin(truth, [IGNORE, 0, 1] if ranks.ndim == 1 else np.arange(columns)).all()
-    ):
+    numbers = [IGNORE, 0, 1] if ranks.ndim == 1 else np.arange(columns)
+    if truth.ndim == 1 and not np.isin(truth, numbers).all():
         names, truth = np.unique(truth, return_inverse=True)  # scikit-learn's order of the columns
         if len(names) != columns:
             raise InputError(

@@ -43,18 +43,14 @@ def retrieve(
         for rows in (queries, database)
     )
     query_labels, labels = np.asarray(query_labels), np.asarray(labels)
-    if (len(query_labels), len(labels), queries.shape[1:]) != (
-        queries.shape[0],
-        database.shape[0],
-        database.shape[1:],
-    ):
+    wanted_sizes = queries.shape[0], database.shape[0], database.shape[1:]
+    if (len(query_labels), len(labels), queries.shape[1:]) != wanted_sizes:
         raise InputError("Queries and database need the same columns, and a label for each row.")
     size, present = len(labels), np.ascontiguousarray((labels == 1).T)
     cutoffs = np.minimum(CUTOFFS, size)
     precisions, at, curve = np.full(len(query_labels), np.nan), np.zeros(len(cutoffs)), 0 * RECALLS
-    for i, (row, label) in enumerate(
-        zip(similarities(queries, database), query_labels, strict=True)
-    ):
+    pairs = zip(similarities(queries, database), query_labels, strict=True)
+    for i, (row, label) in enumerate(pairs):
         relevant = labels == label if labels.ndim == 1 else present[label == 1].any(0)
         everything, wanted = np.sort(-row), np.sort(-row[relevant])
         if not len(wanted):

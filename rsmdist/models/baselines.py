@@ -57,11 +57,8 @@ def _linear(estimator: Any, rows: Matrix, labels: np.ndarray, classes: int) -> L
 def _for_liblinear(rows: Matrix) -> Matrix:
     if isinstance(rows, np.ndarray):
         return rows
-    arrays = (
-        rows.data.astype(np.float64),
-        rows.indices.astype(np.int32),
-        rows.indptr.astype(np.int32),
-    )
+    places = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    arrays = rows.data.astype(np.float64), *places
     return sp.csr_array(arrays, rows.shape)
 
 

@@ -37,9 +37,8 @@ class Encoding:
         parts = [*map(as_counts, plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS]))]
         lengths = (part.sum(1) for part in parts)
         norms = [float(np.median(own[own > 0])) ** 0.5 if own.any() else 1.0 for own in lengths]
-        rows = sp.hstack(
-            [n * unit_roots(part) for n, part in zip(norms, parts, strict=True)], "csr"
-        )
+        roots = [norm * unit_roots(part) for norm, part in zip(norms, parts, strict=True)]
+        rows = sp.hstack(roots, format="csr")
         words, factor = float(rows.sum()) / rows.shape[0], 1.0
         if length and words:
             factor = length / words

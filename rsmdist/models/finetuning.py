@@ -51,9 +51,8 @@ class Finetuner:
         if settings.centred:
             output.bias, output.offsets = targets.prior_logits(), visible_means(wings, codes)[0]
         alone = settings.but(epochs=settings.output_epochs, input_dropout=settings.hidden_dropout)
-        alone = alone.but(
-            learning_rate=settings.output_learning_rate, momentum=settings.output_momentum
-        )
+        rate, momentum = settings.output_learning_rate, settings.output_momentum
+        alone = alone.but(learning_rate=rate, momentum=momentum)
         layers = [*(layer.copy() for layer in pretrained), output]
         self.alone = Descent([output], codes, targets, alone, self.generator, "The output layer")
         self.whole = Descent(layers, rows, targets, settings, self.generator, "Fine-tuning")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -73,9 +74,7 @@ class Topics:
 
     def apply(self, counts: sp.csr_array) -> np.ndarray:
         out = np.ones((counts.shape[0], self.word_weights.shape[1]), np.float32)
-        for row, (start, stop) in enumerate(
-            zip(counts.indptr[:-1], counts.indptr[1:], strict=True)
-        ):
+        for row, (start, stop) in enumerate(pairwise(counts.indptr)):
             words, values = self.word_weights[counts.indices[start:stop]], counts.data[start:stop]
             shares = out[row]
             for _ in range(100):

@@ -54,10 +54,8 @@ class SelfTrainer:
         self.pretrained, self.rows, self.labels, self.classes = pretrained, rows, labels, classes
         self.seed, self.judge = seed, judge
         fewer = min(1.0, max(200, len(labels)) / rows.shape[0]) ** 0.5  # passes, over more rows
-        later = settings.but(
-            epochs=math.ceil(fewer * settings.epochs),
-            output_epochs=math.ceil(fewer * settings.output_epochs),
-        )
+        whole, alone = (math.ceil(fewer * n) for n in (settings.epochs, settings.output_epochs))
+        later = settings.but(epochs=whole, output_epochs=alone)
         self.plan = [settings] + [later] * (settings.rounds if settings.total_epochs else 0)
         self.most = np.zeros(classes, np.int64)
         self._begin(0, np.empty(0, np.int64))
@@ -84,10 +82,8 @@ class SelfTrainer:
     def epoch(self) -> None:
         self.tuner.epoch()
         following = self.round + 1
-        if (
-            following < len(self.plan)
-            and self.tuner.epochs_done == self.plan[self.round].total_epochs
-        ):
+        finished = self.tuner.epochs_done == self.plan[self.round].total_epochs
+        if finished and following < len(self.plan):
             self._begin(following, self._guess((following + 1) / len(self.plan)))
 
     @cached_property

@@ -50,9 +50,8 @@ def in_words(name: str, corpus: Corpus) -> str:
         kinds = Counter(map(_kind, files))  # a lone labels.csv must not hide among many others
         files = sorted(files, key=lambda file: kinds[_kind(file)])
         more = " (plan --format json lists them all)" * (len(files) > FILES_SHOWN)
-        lines.append(
-            f"Passing over {counted(len(files), 'file')}: {some(files, FILES_SHOWN)}{more}"
-        )
+        names = some(files, FILES_SHOWN)
+        lines.append(f"Passing over {counted(len(files), 'file')}: {names}{more}")
     return "\n".join([*lines, *(f"Note: {printable(note)}" for note in dataset.notes)])
 
 

@@ -54,9 +54,7 @@ class Plan:
     @cached_property
     def corners(self) -> list[Point]:
         """For each block, a point for every variant of the features, which a search may ask for."""
-        return self._narrowed(
-            FEATURE_AXES, lambda axis: axis[:1] if isinstance(axis, list) else axis
-        )
+        return self._narrowed(FEATURE_AXES, lambda own: own[:1] if isinstance(own, list) else own)
 
     @cached_property
     def extremes(self) -> list[Point]:
@@ -93,9 +91,8 @@ def make_plan(sweep: Sweep, workdir: Path) -> Plan:
 
 def _space(sweep: Sweep, block: Block) -> Space:
     space = {"model.kind": block.kind} | sweep.features.axes() | sweep.finetune.axes()
-    return (
-        space | block.axes() | block.features.axes() | block.finetune.axes() | {"seed": sweep.seed}
-    )
+    space |= block.axes() | block.features.axes() | block.finetune.axes()
+    return space | {"seed": sweep.seed}
 
 
 def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
@@ -106,9 +103,8 @@ def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
         return [Block.model_validate(first | {"hidden": [32, 128]})]
     blocks = [first]
     rounds = recipe.finetuning(facts.multilabel).rounds
-    both_ways = (
-        {"finetune": {"rounds": [0, rounds]}} if rounds and not sweep.finetune.rounds else {}
-    )
+    trying = rounds and not sweep.finetune.rounds
+    both_ways = {"finetune": {"rounds": [0, rounds]}} if trying else {}
     first |= both_ways
     if facts.images:  # only some collections have a layout to learn
         placed = all(DESCRIPTORS.get(kind, OwnDescriber).placed for kind in sweep.features.kind)
@@ -132,9 +128,7 @@ def _check_size(sweep: Sweep, spaces: list[Space]) -> None:
                 raise InputError(
                     f"{name} takes a list and no range, as features are made before the search."
                 )
-        whole = (
-            axis for name, axis in space.items() if grid or name.startswith(FEATURE_AXES + EVERY)
-        )
+        whole = (own for n, own in space.items() if grid or n.startswith(FEATURE_AXES + EVERY))
         size += math.prod(len(axis) for axis in whole if isinstance(axis, list))
     if size > MAX_POINTS:
         raise InputError(

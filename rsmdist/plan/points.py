@@ -14,7 +14,7 @@ from rsmdist.plan.sources import Sources, matrix_stage
 from rsmdist.settings import Choices
 from rsmdist.spec.schema import Sweep
 from rsmdist.store import graph
-from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
+from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, RunStage, ScoresStage
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,7 @@ def build_point(
     seen = part(*training, "unlabelled")[0]
     for own in stack:
         encoding = design.scaling_for(choices, facts, units)
-        run = graph.RunStage(
-            pretraining=own, encoding=encoding, seed=seed, counts=seen, below=layer
-        )
+        run = RunStage(pretraining=own, encoding=encoding, seed=seed, counts=seen, below=layer)
         layer = graph.LayerStage(epochs=own.epochs, run=run)
     train, labels = part(*training)
     judge, judge_labels = part(sweep.selection, mirror=False) if refit is None else (None, None)

@@ -43,11 +43,8 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
         raise InputError("No estimator takes captions. Use `rsmdist export` for this row.")
     sizes = [_width(ledger, table) for table in tables for _ in range(graph.wings_in(table))]
     units = list(stage.stack[0].run.encoding.units) if stage.layer else None
-    shape = {
-        "kind": code(stage.learner.kind),
-        "wing_sizes": sizes if sizes[1:] else None,
-        "units": units,
-    }
+    shape = {"kind": code(stage.learner.kind), "units": units}
+    shape["wing_sizes"] = sizes if len(sizes) > 1 else None
     if ledger.goal.task == "classes":
         own = {n.removeprefix(PARAMS): v for n, v in params.items() if n.startswith(PARAMS)}
         epoch = (row.outcome or {})["best_epoch"]
@@ -61,9 +58,8 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
     if ledger.medium == "text":
         words = made(TextWords, encoding=ledger.data.get("encoding"))
     else:
-        words = made(
-            VisualWords, kind=code(params["features.kind"]), sources=[*map(source_name, tables)]
-        )
+        sources = [*map(source_name, tables)]
+        words = made(VisualWords, kind=code(params["features.kind"]), sources=sources)
     pipeline = MirrorPipeline if stage.train.rows.mirror else WordPipeline
     return pipeline([("words", words), ("model", model)])
 
@@ -90,9 +86,7 @@ def data_for(
     for part, rows in parts.items():
         items, labels = [dataset.items[i] for i in rows], dataset.labels[rows]
         images = ledger.medium == "images"
-        inputs: Any = [
-            item.file.location if item.file and images else item.read() for item in items
-        ]
+        inputs: Any = [own.file.location if own.file and images else own.read() for own in items]
         if ledger.medium == "counts":
             inputs = sp.hstack(corpus.given(row.scores.counts, rows), format="csr")
         if labels.ndim == 1:

@@ -76,15 +76,17 @@ class Schedule:
         self.journal = f"search/{fingerprint([asked, code, data, *own])}"
         if self.search.method == "grid":
             self._add([point for space in plan.spaces for point in plan.points(space)])
-        while self.unsuggested and (
-            stored := self.store.meta(f"{self.journal}/suggestion-{len(self.suggestions)}")
-        ):
+        while self.unsuggested and (stored := self.store.meta(self._next_suggestion)):
             self._follow(stored)
         self.requeue()
 
     @property
     def unsuggested(self) -> int:
         return 0 if self._exhausted else self.search.trials - len(self.suggestions)
+
+    @property
+    def _next_suggestion(self) -> str:
+        return f"{self.journal}/suggestion-{len(self.suggestions)}"
 
     @property
     def pending(self) -> list[Point]:
@@ -106,14 +108,10 @@ class Schedule:
 
     def reached(self, trial: Trial, index: int) -> bool:
         """Take note of a finished milestone, and say whether the trial goes on."""
-        for leaf in trial.milestones[index].leaves:
-            self.rows[leaf.id].refresh(self.store)
-        later = [
-            leaf.id for milestone in trial.milestones[index + 1 :] for leaf in milestone.leaves
-        ]
-        if not later or self._continues(
-            [self.rows[leaf.id] for leaf in trial.milestones[index].leaves], decide=True
-        ):
+        for row in (rows := [self.rows[leaf.id] for leaf in trial.milestones[index].leaves]):
+            row.refresh(self.store)
+        later = [leaf.id for own in trial.milestones[index + 1 :] for leaf in own.leaves]
+        if not later or self._continues(rows, decide=True):
             return True
         for name in later:
             self.rows[name].pruned = True
@@ -212,7 +210,7 @@ class Schedule:
                 suggestion = drawn
                 break
         record = {"suggestion": suggestion}
-        self.store.write(f"{self.journal}/suggestion-{number}", record)
+        self.store.write(self._next_suggestion, record)
         self._enqueue(self._follow(record))
 
     def _follow(self, record: dict[str, Any]) -> list[Point]:

@@ -51,10 +51,11 @@ class Sizes:
             return counts.nnz / counts.shape[0]
         if isinstance(table, graph.TermsStage):
             return self._mean_bytes[table.captions] / TERM_BYTES
-        found = self._mean_bytes[False]
-        found /= KEYPOINT_BYTES if graph.is_stored(graph.origin_of(table)) else GRID_BYTES
-        words = table if isinstance(table, graph.WordsStage) else None
-        return found * words.nearest * len(parse_cells(words.cells)) if words else found
+        each = GRID_BYTES if table.descriptors.describer.dense else KEYPOINT_BYTES
+        words = isinstance(table, graph.WordsStage) and table.nearest * len(
+            parse_cells(table.cells)
+        )
+        return (words or 1) * self._mean_bytes[False] / each
 
     @cached_property
     def _mean_bytes(self) -> tuple[float, float]:

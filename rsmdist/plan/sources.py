@@ -66,24 +66,22 @@ class Sources:
 
     def _visual(self, name: str, describer: settings.Describer) -> Table:
         choices, seed, seen = self.choices, self.choices.get("seed"), self.seen
-        learnt = (
-            graph.ProjectionStage(describer=describer, rows=seen) if describer.projected else None
-        )
-        descriptors = graph.DescriptorsStage(describer=describer, projection=learnt)
+        learnt = graph.ProjectionStage(describer=describer, rows=seen)
+        projection = learnt if describer.projected else None
+        descriptors = graph.DescriptorsStage(describer=describer, projection=projection)
         if name == "distances":
             return graph.DistancesStage(descriptors=descriptors)
         words = settings.colour_words(self.words) if name == "colour" else self.words
         clustering = settings.clustering_for(choices, self.sweep.recipe, words)
         if clustering.sample < words:
             raise InputError(f"features.sample must be at least features.words, {words:,}.")
+        size, columns = clustering.sample, SHAPE if self.colour else None
         codebook = graph.CodebookStage(
             clustering=clustering,
             seed=seed,
-            columns=COLOUR if name == "colour" else SHAPE if self.colour else None,
+            columns=COLOUR if name == "colour" else columns,
             descriptors=descriptors,
-            samples=graph.SamplesStage(
-                size=clustering.sample, seed=seed, descriptors=descriptors, rows=seen
-            ),
+            samples=graph.SamplesStage(size=size, seed=seed, descriptors=descriptors, rows=seen),
         )
         if name == "colour":
             return graph.WordsStage(cells="1x1", codebook=codebook)

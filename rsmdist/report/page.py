@@ -71,9 +71,8 @@ def _winner(ledger: Ledger, row: Row, names: list[str]) -> dict[str, Any]:
     }
     if "class_ap" in tested and stage.labels:
         labels = ledger.store.read(stage.labels.name)["labels"]
-        pairs = [
-            p for p in zip(ledger.classes, tested["class_ap"], strict=True) if p[1] is not None
-        ]
+        precisions = zip(ledger.classes, tested["class_ap"], strict=True)
+        pairs = [pair for pair in precisions if pair[1] is not None]
         context["class_ap"] = sorted(pairs, key=lambda pair: -pair[1])
         if "confusion" in tested and len(ledger.classes) <= MOST_CONFUSED:
             context["confusion"] = tested["confusion"].tolist()

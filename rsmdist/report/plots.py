@@ -75,9 +75,8 @@ def parallel(
     for rank, line in reversed(list(enumerate(lines))):
         colour = matplotlib.colormaps["viridis"](rank / len(lines))
         axes.plot(line, color=colour, linewidth=1 if rank else 3, alpha=0.8)
-    for x, ticks in enumerate(
-        [*(ticks for ticks, _ in settings.values()), [f"{low:.4g}", f"{max(scores):.4g}"]]
-    ):
+    ends = [f"{low:.4g}", f"{max(scores):.4g}"]
+    for x, ticks in enumerate([*(ticks for ticks, _ in settings.values()), ends]):
         axes.axvline(x, color="0.6", linewidth=0.6)
         for i in range(0, len(ticks), 1 + len(ticks) // 12):
             box = {"color": "white", "alpha": 0.8, "pad": 1}

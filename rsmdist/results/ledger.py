@@ -41,9 +41,7 @@ class Ledger:
     tracking_uri: str | None  # without its credentials
     journal: str = ""
     complete: bool = False
-    earlier: list[str] = field(
-        default_factory=list
-    )  # the last complete run's needs, until this one's
+    earlier: list[str] = field(default_factory=list)  # the needs of the last complete run
     rows: list[Row] = field(default_factory=list)
     origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
 
@@ -62,9 +60,8 @@ class Ledger:
 
     @property
     def shown_metrics(self) -> list[str]:
-        return [
-            *dict.fromkeys([self.metric, f"test_{self.objective}", f"refit_test_{self.objective}"])
-        ]
+        tests = f"test_{self.objective}", f"refit_test_{self.objective}"
+        return list(dict.fromkeys([self.metric, *tests]))
 
     def _roots(self) -> Sequence[stages.Stage]:
         return [root for row in self.rows for root in (row.scores, row.refit) if root]
@@ -89,14 +86,9 @@ class Ledger:
 
     def flat_table(self) -> list[dict[str, Any]]:
         return [
-            {
-                "id": r["id"],
-                "status": r["status"],
-                **r["params"],
-                **r["metrics"],
-                "error": r.get("error"),
-            }
-            for r in self.table()
+            {"id": row["id"], "status": row["status"], **row["params"], **row["metrics"]}
+            | {"error": row.get("error")}
+            for row in self.table()
         ]
 
     def save(self) -> None:
@@ -136,9 +128,7 @@ class Ledger:
             for row in rows:
                 row.refresh(store)
             # What is lost may have been the winner, and the runner-up must not pass for it.
-            lost = (
-                row.status == "pending" or (row.refit and not row.refit_outcome) for row in rows
-            )
+            lost = (r.status == "pending" or (r.refit and not r.refit_outcome) for r in rows)
             ledger.complete &= not any(lost)
         return ledger
 

@@ -57,19 +57,11 @@ class AsAxis:
         if not self.ranges:
             raise ValueError("takes a value or a list, and no range")
         name, ends = next(iter(value.items()), ("", None))
-        if (
-            len(value) == 1
-            and name in DISTRIBUTIONS
-            and isinstance(ends, list | tuple)
-            and len(ends) == 2
-        ):
+        pair = isinstance(ends, list | tuple) and len(ends) == 2
+        if pair and len(value) == 1 and name in DISTRIBUTIONS:
             low, high = validate(list(ends))
-            if (
-                type(low) in (int, float)
-                and type(high) is type(low)
-                and low < high
-                and (low > 0 or "log" not in name)
-            ):
+            numbers = type(low) in (int, float) and type(high) is type(low)
+            if numbers and low < high and (low > 0 or "log" not in name):
                 return Range(low, high, "log" in name)
         raise ValueError(
             "must be a value, a list, or a range such as {loguniform: [1e-4, 1e-2]} or {uniform: [0, 0.5]}"

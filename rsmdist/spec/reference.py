@@ -12,12 +12,8 @@ from rsmdist.spec.file import settings_of
 from rsmdist.spec.schema import Sweep
 
 MARK = "<!-- Below this line, `make docs` writes the page from the schema. -->"
-TABLES: dict[str, Any] = {
-    "Formats": FORMATS,
-    "Descriptors": DESCRIPTORS,
-    "Kinds of model": KINDS,
-    "Objectives": OBJECTIVES,
-}
+TABLES: dict[str, Any] = {"Formats": FORMATS, "Descriptors": DESCRIPTORS}
+TABLES |= {"Kinds of model": KINDS, "Objectives": OBJECTIVES}
 
 
 def json_schema() -> str:

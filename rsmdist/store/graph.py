@@ -34,7 +34,7 @@ class LearntStage(Stage):
     """Made again, it may come out differently, and so outdate all that was made from it."""
 
 
-class ProjectionStage(LearntStage):
+class ProjectionStage(LearntStage, version=2):
     flat = ("describer",)
     describer: Describer
     rows: RowsStage
@@ -44,7 +44,7 @@ class ProjectionStage(LearntStage):
         return {"describer": restore_describer(settings)}
 
 
-class DescriptorsStage(Stage):
+class DescriptorsStage(Stage, version=2):
     flat, unflattened = ProjectionStage.flat, ProjectionStage.unflattened
     describer: Describer
     projection: ProjectionStage | None = None
@@ -65,7 +65,7 @@ class CodebookStage(LearntStage):
     samples: SamplesStage
 
 
-class TokensStage(Stage):
+class TokensStage(Stage, version=2):
     flat = ("tokenizing",)
     tokenizing: Tokenizing
 
@@ -166,7 +166,7 @@ class LayerStage(Stage):
         return [*(self.run.below.stack if self.run.below else ()), self]
 
 
-class ModelStage(Stage):
+class ModelStage(Stage, version=2):
     flat = ("learner", "judging")
     objective: str
     measure: Plugin | None = None  # of a user's own objective

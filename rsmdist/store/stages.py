@@ -10,26 +10,7 @@ from rsmdist.plugins import Plugin
 from rsmdist.settings import restored, stored
 from rsmdist.store.constants import constants_for
 
-# Raise a kind's number when its code changes its output, then run `make pins`.
-VERSIONS = {
-    "rows": 1,
-    "labels": 1,
-    "given": 1,
-    "tokens": 2,
-    "vocabulary": 1,
-    "terms": 1,
-    "projection": 2,
-    "descriptors": 2,
-    "samples": 1,
-    "codebook": 1,
-    "words": 1,
-    "distances": 1,
-    "matrix": 1,
-    "run": 1,
-    "layer": 1,
-    "model": 2,
-    "scores": 1,
-}
+VERSIONS: dict[str, int] = {}  # by kind, as each class of stage states
 
 
 def fingerprint(value: Any) -> str:
@@ -47,9 +28,10 @@ class Stage:
     flat: ClassVar[tuple[str, ...]] = ()  # fields whose own fields are stored in their place
     _kinds: ClassVar[dict[str, type["Stage"]]] = {}
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, version: int = 1) -> None:
+        """Raise a kind's version when its code changes its output, then run `make pins`."""
         cls.kind = cls.__name__.removesuffix("Stage").lower()
-        cls._kinds[cls.kind] = cls
+        cls._kinds[cls.kind], VERSIONS[cls.kind] = cls, version
 
     def __init__(self, **values: Any) -> None:
         vars(self).update(values)
@@ -120,9 +102,8 @@ def plugins_in(roots: Iterable[Stage]) -> list[Plugin]:
 
 
 def to_json(roots: Iterable[Stage]) -> list[list]:
-    return [
-        [n.kind, n.key, n.settings, {r: v.key for r, v in n.inputs.items()}] for n in walk(roots)
-    ]
+    keys = {node: {role: own.key for role, own in node.inputs.items()} for node in walk(roots)}
+    return [[node.kind, node.key, node.settings, inputs] for node, inputs in keys.items()]
 
 
 def from_json(nodes: list[list], plugins: Iterable[Plugin]) -> dict[str, Any]:

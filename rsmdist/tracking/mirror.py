@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 VIEW = "rsmdist"
 RETRY_AFTER = 10  # seconds
-SHORT_ID = 8  # digits, in the ledgers and runs of releases up to 0.2.0
 
 
 class Mirror:
@@ -31,9 +30,8 @@ class Mirror:
                 [self.experiment], order_by=["start_time ASC"], max_results=1000, page_token=token
             )
             for run in page:
-                if (
-                    point := run.data.tags.get(POINT)
-                ) in self.known:  # its creation was never confirmed
+                point = run.data.tags.get(POINT)
+                if point in self.known:  # its creation was never confirmed
                     self.client.delete_run(run.info.run_id)
                 elif point:
                     unfinished = {STATE: ""} if run.info.status == "RUNNING" else {}
@@ -44,35 +42,21 @@ class Mirror:
     def sync(self, ledger: Ledger) -> int:
         """Write what differs, and give the number of runs that did."""
         runs, written = runs_of(ledger), 0
-        self._recognise(ledger, runs)
         for point, run in runs.items():
-            if not self.stopping and self.known.get(point, ("", {}))[1].get(STATE) != (
-                state := run.state
-            ):
+            known = self.known.get(point, ("", {}))[1].get(STATE)
+            if not self.stopping and known != (state := run.state):
                 self._write(point, run, state)
                 written += 1
         current = {row.id for row in ledger.rows}
         for point, (run_id, tags) in self.known.items():
-            if (
-                ledger.complete
-                and point not in current
-                and (tags.get(SUPERSEDED) != "true" or not tags.get(STATE))
-            ):
+            marked = tags.get(SUPERSEDED) == "true" and tags.get(STATE)
+            if ledger.complete and point not in current and not marked:
                 for name, value in (("winner", "false"), (SUPERSEDED, "true"), (STATE, SUPERSEDED)):
                     self.client.set_tag(run_id, name, value)
                     tags[name] = value
                 if self.client.get_run(run_id).info.status == "RUNNING":
                     self.client.set_terminated(run_id, "KILLED")
         return written
-
-    def _recognise(self, ledger: Ledger, runs: dict[str, Run]) -> None:
-        """A point keeps the run that has its id at another length, unless the params disagree."""
-        for row in ledger.rows:
-            for alias in (row.scores.id, row.id[:SHORT_ID]):
-                if row.id in runs and row.id not in self.known and alias in self.known:
-                    params = self.client.get_run(self.known[alias][0]).data.params
-                    if params.items() <= runs[row.id].params.items():
-                        self.known[row.id] = self.known.pop(alias)
 
     def _write(self, point: str, run: Run, state: str) -> None:
         from mlflow.entities import Metric, Param, RunTag
@@ -153,9 +137,9 @@ class LiveMirror:
         self._changed.set()
         self._thread.join(3 if hurry else None)
         if self.failure and not hurry:
-            say(
-                f"MLflow is behind ({type(self.failure).__name__}: {str(self.failure)[:200]}). Nothing is lost: `rsmdist sync {self.ledger.name}` catches it up."
-            )
+            why = f"{type(self.failure).__name__}: {str(self.failure)[:200]}"
+            cure = f"`rsmdist sync {self.ledger.name}` catches it up"
+            say(f"MLflow is behind ({why}). Nothing is lost: {cure}.")
         return self.failure is None
 
     def _follow(self) -> None:

@@ -62,9 +62,8 @@ def log_winner(mirror: Mirror, ledger: Ledger) -> None:
     except WorkError:
         raise
     except Exception as error:  # whatever the server or its artifact store can raise
-        say(
-            f"MLflow did not take the winner's model ({str(error)[:200]}). `rsmdist sync {ledger.name}` tries again."
-        )
+        cure = f"`rsmdist sync {ledger.name}` tries again."
+        say(f"MLflow did not take the winner's model ({str(error)[:200]}). {cure}")
 
 
 @contextmanager

@@ -204,7 +204,7 @@ def unannounced(kernels, pinned, found):
         if moved := [n for n in old | new if distance(old.get(n), new.get(n)) > limit]:
             lines.append(
                 f"{name}: {moved[0]} was {old.get(moved[0])} and is {new.get(moved[0])}. "
-                f"Raise VERSIONS[{kind!r}], unless an earlier stage is the cause."
+                f"Raise the version of {kind} in store/graph.py, unless an earlier stage is the cause."
             )
     return lines
 

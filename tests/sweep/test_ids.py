@@ -1,4 +1,4 @@
-"""Points keep apart, and keep their MLflow runs, whatever the length of their ids."""
+"""Points keep apart, even where their keys start alike."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +12,7 @@ from rsmdist.plan.schedule import Schedule
 from rsmdist.results.export import choose
 from rsmdist.results.ledger import Ledger
 from rsmdist.store.graph import ScoresStage
-from rsmdist.tracking.client import local_uri
-from rsmdist.tracking.mirror import Mirror
-from tests.samples import counts_folder, counts_sweep, runs_in
+from tests.samples import counts_folder, counts_sweep
 from tests.sweep.by_hand import plan_of
 
 
@@ -22,10 +20,6 @@ from tests.sweep.by_hand import plan_of
 def old(tmp_path):
     unpack(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz", tmp_path / "old")
     return Ledger.load(tmp_path / "old" / "work", "shapes")
-
-
-def grown(ledger, **changes):
-    return replace(ledger, rows=[replace(r, id=r.scores.id, **changes) for r in ledger.rows])
 
 
 def test_keys_that_share_eight_digits_are_two_points(tmp_path, old):
@@ -50,19 +44,3 @@ def test_keys_that_share_eight_digits_are_two_points(tmp_path, old):
     assert [choose(ledger, row.id[:14]) for row in twins] == twins
     with pytest.raises(InputError, match="not the id of one"):
         choose(ledger, twin.key[:8])
-
-
-def test_an_id_that_grew_keeps_its_run(old, workdir):
-    def synced(ledger):
-        Mirror(
-            local_uri(workdir), ledger := replace(ledger, store_location="", workdir=workdir)
-        ).sync(ledger)
-        return {r.info.run_id: r.data.tags["rsmdist.point"] for r in runs_in(workdir, old.name)}
-
-    short = synced(old)
-    assert sorted(map(len, short.values())) == [8, 8]
-    long = synced(grown(old))
-    assert {run: name[:8] for run, name in long.items()} == short
-    assert set(long.values()) == {row.scores.id for row in old.rows}
-    assert synced(old) == short
-    assert len(synced(grown(old, params={"model.kind": "lda"}))) == 4  # others with those digits

@@ -98,7 +98,7 @@ def test_outputs_are_those_that_were_pinned(kernels, tmp_path):
     assert {name: pin["key"] for name, pin in found.items()} == {
         name: pin["key"] for name, pin in pinned.items()
     }, "Keys have changed. If that is meant, run `make pins`."
-    assert {name.split()[1] for name in found} == set(VERSIONS)
+    assert {name.split()[1] for name in found} == set(VERSIONS) - {"learnt"}
 
 
 def test_pinning_refuses_other_output_under_the_same_key(tmp_path):
@@ -107,7 +107,7 @@ def test_pinning_refuses_other_output_under_the_same_key(tmp_path):
     name = next(name for name in pinned["plain"] if " layer " in name)
     pin = pinned["plain"][name]
     pin["output"]["weights"][1] *= 1.1
-    with pytest.raises(SystemExit, match=r"VERSIONS\['layer'\]"):
+    with pytest.raises(SystemExit, match="version of layer"):
         pins.write(pinned, path)
     assert path.read_text() == text
     pin["key"] = "another"
