@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 
 
 def clean(
-    forget: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A sweep that is no longer kept, or the id of a claim."),
-    ] = None,
+    forget: Annotated[list[str] | None, Option(help="A sweep to drop, or a claim's id.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
     workdir: Workdir = WORKDIR,
 ) -> None:

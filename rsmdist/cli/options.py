@@ -17,8 +17,7 @@ WORKDIR = Path("rsmdist-work")
 Workdir = Annotated[Path, Option(help="The work folder: the store, the sweeps and mlflow.db.")]
 File = Annotated[str, Argument(help="A sweep file, or the name of a shipped one.")]
 Overrides = Annotated[
-    list[str] | None,
-    Argument(help="Settings such as model.hidden=[256,512].", metavar="[KEY=VALUE]..."),
+    list[str] | None, Argument(help="Such as model.hidden=[256,512].", metavar="[KEY=VALUE]...")
 ]
 Name = Annotated[str, Argument(help="The sweep's name.")]
 Address = Annotated[str | None, Option(help="A Ray cluster to join: HOST:PORT or auto.")]

@@ -19,6 +19,8 @@ from rsmdist.cli.options import (
 from rsmdist.cli.printing import print_json, print_leaderboard, print_table
 from rsmdist.errors import InputError, counted, for_terminal
 
+Shown = Literal["table", "json"]
+
 
 def demo(workdir: Workdir = WORKDIR) -> None:
     """Run the whole pipeline on built-in photographs, offline."""
@@ -47,9 +49,7 @@ def plan(
     file: File,
     overrides: Overrides = None,
     workdir: Workdir = WORKDIR,
-    format_: Annotated[
-        Literal["table", "json"], typer.Option("--format", case_sensitive=False)
-    ] = "table",
+    format_: Annotated[Shown, typer.Option("--format", case_sensitive=False)] = "table",
 ) -> None:
     """Show how the data is read, the grid points, the stages and what is cached. Runs nothing."""
     from rsmdist.plan.account import account, in_words
@@ -129,14 +129,11 @@ def ui(
 
 def report(
     name: Name,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="By default reports/NAME.html in the work folder."),
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The page's file.")] = None,
     workdir: Workdir = WORKDIR,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Write one HTML page that compares the models, and log it to MLflow."""
+    """Write one HTML page that compares the models, by default in the work folder, and log it."""
     from rsmdist.data.locations import write_atomically
     from rsmdist.report.page import render
     from rsmdist.results.ledger import Ledger

@@ -42,9 +42,7 @@ def init(
 
 def fetch(
     dataset: Annotated[str, Argument(help="voc2007 or 20newsgroups.")],
-    to: Annotated[Path, Option(help="Where it goes. The shipped sweeps look here.")] = Path(
-        "~/rsmdist-data"
-    ),
+    to: Annotated[Path, Option(help="The shipped sweeps look here.")] = Path("~/rsmdist-data"),
     mirror: Annotated[str | None, Option(help="Another address with the same archives.")] = None,
 ) -> None:
     """Download a public data set."""

@@ -105,9 +105,7 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     if not len(rows.train):
         return ["There are no training rows."], []
     if not (len(rows.validation) and len(rows.test)):
-        problems.append(
-            "There are too few different rows of each class to hold any out for validation and testing."
-        )
+        problems.append("Each class has too few different rows to hold any out for testing.")
     elif len(rows.validation) < 30:
         few = counted(len(rows.validation), "validation row")
         notes.append(f"With only {few}, the ranking is largely chance.")

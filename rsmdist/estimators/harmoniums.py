@@ -111,8 +111,7 @@ class _Harmonium(Coder, Pretrained):
 
     def perplexity(self, X: Any, steps: int = 1000) -> likelihood.Perplexity:
         """The per-word perplexity of the scaled counts by AIS, and its standard error."""
-        check_is_fitted(self)
-        if self.encoding_.scaling == "hellinger":
+        if self._choices().chosen.get("model.scaling") == "hellinger":
             raise InputError("Perplexity needs whole counts, not scaling='hellinger'.")
         seed = seed_from(self.random_state)
         return likelihood.perplexity(self._model(), self._rows(X), steps, seed)

@@ -5,6 +5,7 @@ This module loads no heavy library, because planning a sweep reads it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from rsmdist.errors import InputError
@@ -193,6 +194,7 @@ class Recipe:
         return self.unrolled.but(code_noise=2.0, stride=larger) if binary else self.unrolled
 
 
+@lru_cache
 def recipe_named(name: str, rows: int, labelled: int | None = None) -> Recipe:
     """The defaults for `rows` training rows, of which `labelled` have labels."""
     if name not in RECIPES:

@@ -58,7 +58,7 @@ ObjectiveName: Any = named(OBJECTIVES)
 
 class Section(BaseModel):
     model_config = pydantic.ConfigDict(
-        extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+        extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True, defer_build=True
     )
 
     @model_validator(mode="before")

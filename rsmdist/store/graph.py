@@ -1,6 +1,7 @@
 """Each kind of stage, with its settings and its inputs."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, cast
 
 from rsmdist.features.descriptors import restore_describer
@@ -32,6 +33,12 @@ class LabelsStage(Stage):
 
 class LearntStage(Stage):
     """Made again, it may come out differently, and so outdate all that was made from it."""
+
+
+@lru_cache(4096)
+def learnt_below(stage: Stage) -> frozenset[Stage]:
+    own = frozenset(below for below in stage.inputs.values() if isinstance(below, LearntStage))
+    return own.union(*map(learnt_below, stage.inputs.values()))
 
 
 class ProjectionStage(LearntStage, version=2):

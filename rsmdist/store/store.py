@@ -9,6 +9,7 @@ has its basis: the checksums of the learnt records below it. On another basis it
 """
 
 import json
+import os
 import posixpath
 import re
 import uuid
@@ -17,7 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, Self, TypeVar
 
 import safetensors.numpy
@@ -25,8 +26,8 @@ import safetensors.numpy
 from rsmdist.data.locations import file_system, is_uri, write_atomically
 from rsmdist.errors import InputError, WorkError
 from rsmdist.records import Record, split
-from rsmdist.store.graph import LearntStage
-from rsmdist.store.stages import Stage, fingerprint, of_kind
+from rsmdist.store.graph import learnt_below
+from rsmdist.store.stages import Stage, fingerprint
 
 FORMAT = 1
 KEY, EPOCHS, TAG = "[0-9a-f]{24}", "[0-9]+(?:-partial)?", "[0-9a-f]{12}"  # the shapes of names
@@ -73,16 +74,16 @@ class Store:
         return self.checksums.get(learnt.name)
 
     def basis(self) -> dict[str, str | None]:
-        below = of_kind(self.stage.inputs.values(), LearntStage) if self.stage else []
+        below = learnt_below(self.stage) if self.stage else ()
         return {learnt.name: self.checksum(learnt) for learnt in below}
 
-    @cached_property
+    @property
     def system(self) -> Any:
-        return file_system(self.location)[0]
+        return _connection(self.location, os.getpid())[0]
 
-    @cached_property
+    @property
     def root(self) -> str:
-        return file_system(self.location)[1].rstrip("/")
+        return _connection(self.location, os.getpid())[1].rstrip("/")
 
     def open(self, create: bool) -> None:
         """Check that the store can be reached and that this release can read it."""
@@ -197,6 +198,11 @@ class Store:
             self.system.pipe_file(path, data)
         else:
             write_atomically(path, data)
+
+
+@lru_cache
+def _connection(location: str, process: int) -> tuple[Any, str]:
+    return file_system(location)  # a forked process needs its own
 
 
 def _without_numbers(data: bytes) -> bytes:
