@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from rsmdist.errors import InputError
 from rsmdist.kernels.annealing import flip_sweeps, topic_sweep
@@ -34,8 +34,8 @@ def log_weights(model: Harmonium, lengths: np.ndarray, steps: int, seed: int) ->
     temperature, and one annealing run from 0 to the longest row passes through every Z(D).
     """
     layer = model.layer
-    softmax = len(layer.wings) == 1 and layer.wings[0].units.has_length
-    if not (softmax and isinstance(layer.units, Bernoulli)):
+    one_wing = len(layer.wings) == 1 and layer.wings[0].units.has_length
+    if not (one_wing and isinstance(layer.units, Bernoulli)):
         raise InputError("Perplexity needs one wing of word counts and Bernoulli hidden units.")
     state, offset = model.state(), model.hidden_offset
     weights, hidden = state["weights"].astype(np.float64), len(layer.bias)

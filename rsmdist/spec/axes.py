@@ -56,7 +56,7 @@ class AsAxis:
     def _range(self, value: dict, validate: Any) -> Range:
         if not self.ranges:
             raise ValueError("takes a value or a list, and no range")
-        name, ends = next(iter(value.items()), ("", None))
+        name, ends = next(iter(value.items()), ("", ()))
         pair = isinstance(ends, list | tuple) and len(ends) == 2
         if pair and len(value) == 1 and name in DISTRIBUTIONS:
             low, high = validate(list(ends))
