@@ -198,7 +198,7 @@ def _extract(*args: Any) -> list[Index]:
 
 
 def _count_images(*args: Any) -> list[Index]:
-    return extraction.count_images(*args, my_device())  # type: ignore[call-arg]
+    return extraction.count_images(*args, my_device().type)  # type: ignore[call-arg]
 
 
 def _chunks(things: list, size: int) -> list[list]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -42,11 +43,12 @@ class ImageCounter:
     colours: np.ndarray | None = None  # the centres of the colour codebook
     nearest: int = 1  # words that each descriptor counts for
 
-    def describe(self, image: Any, mirror: bool = False) -> Described:
+    def describe(self, image: Any, mirror: bool = False, device: str = "cpu") -> Described:
         """An image that is described already stays as it is."""
         if isinstance(image, Described):
             return image
-        return self.describer.describe(self.describer.pixels(image, mirror), self.projection)
+        pixels = self.describer.pixels(image, mirror)
+        return self.describer.describe_on(device, pixels, self.projection)
 
     def histogram(self, source: str) -> Histogram | None:
         """A source is `colour`, a layout of cells, or `distances`, which has none."""
@@ -64,8 +66,9 @@ class ImageCounter:
         device: torch.device,
         mirror: bool = False,
     ) -> list[sp.csr_array]:
-        wanted, describe = [*map(self.histogram, sources)], self.describe
-        rows = map_images(lambda i: count_images([describe(i, mirror)], wanted, device), images)
+        wanted = [*map(self.histogram, sources)]
+        describe = partial(self.describe, mirror=mirror, device=str(device))
+        rows = map_images(lambda i: count_images([describe(i)], wanted, device), images)
         return [sp.vstack(own, format="csr") for own in zip(*rows, strict=True)]
 
     @classmethod

@@ -27,6 +27,7 @@ class DenseSift(Describer):
     meaning = "SIFT on a grid, at several scales. Slower, and more accurate."
     dense = True
     distances = True
+    uses_gpu = True
 
     kind: str = "dense-sift"
     root: bool = setting(default=True)

@@ -29,6 +29,7 @@ class Describer(Settings):
     placed: ClassVar[bool] = True  # whether positions mean anything, as cells need
     distances: ClassVar[bool] = False  # whether they lie within DISTANCE_RANGE of each other
     projected: ClassVar[bool] = False  # whether it learns a projection first
+    uses_gpu: ClassVar[bool] = False  # whether `describe_on` gains from one
 
     kind: str
     max_side: Annotated[int, Limits(ge=16, le=8192)] = setting(
@@ -51,6 +52,11 @@ class Describer(Settings):
     def describe(self, image: np.ndarray, projection: np.ndarray | None = None) -> Described:
         """A picture that is too thin to describe has no descriptors."""
         raise NotImplementedError
+
+    def describe_on(
+        self, device: str, image: np.ndarray, projection: np.ndarray | None = None
+    ) -> Described:
+        return self.describe(image, projection)
 
     def learn_projection(self, images: Iterable[np.ndarray]) -> np.ndarray:
         raise NotImplementedError

@@ -88,6 +88,7 @@ class Learner(Settings):
 
     section, stage = "model", "model"
     pretrained: ClassVar[bool] = False  # whether it starts from a stack of harmoniums
+    uses_gpu: ClassVar[bool] = False  # whether `fit` gains from one
 
     kind: str = ""
 

@@ -16,6 +16,7 @@ class Tuned(Learner):
     """An output layer and backpropagation (section 3.2). Without classes, the stack as it is."""
 
     pretrained = True
+    uses_gpu = True
 
     finetuning: Finetuning | None = None
 
@@ -64,6 +65,7 @@ class Unrolling(OnCodes):
     """The deep auto-encoder (section 2.6)."""
 
     pretrained = True
+    uses_gpu = True
 
     finetuning: Finetuning
     binary: bool

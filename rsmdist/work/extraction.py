@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,9 +18,6 @@ from rsmdist.store import graph, shards
 from rsmdist.store.shards import Index, Place, entries_in, visit, write_counts, write_shard
 from rsmdist.store.store import Store
 
-if TYPE_CHECKING:
-    import torch
-
 Inputs = Sequence[Item] | Sequence[Place]  # files, or their entries in the table below
 
 
@@ -37,7 +33,9 @@ def _content(item: Item) -> bytes:
     return data
 
 
-def _described(store: Store, stage: graph.DescriptorsStage, inputs: Inputs) -> Iterator[Described]:
+def _described(
+    store: Store, stage: graph.DescriptorsStage, inputs: Inputs, device: str
+) -> Iterator[Described]:
     """In the order of `inputs`, whose places are all in one shard."""
     if places := [place for place in inputs if isinstance(place, Place)]:
         shard = store.read(places[0].shard)
@@ -45,7 +43,8 @@ def _described(store: Store, stage: graph.DescriptorsStage, inputs: Inputs) -> I
         return (found[place.row] for place in places)
     projection = _learnt(store, stage.projection)["projection"] if stage.projection else None
     items, own = [item for item in inputs if isinstance(item, Item)], stage.describer
-    return (own.describe(own.pixels(_content(item), item.mirrored), projection) for item in items)
+    images = (own.pixels(_content(item), item.mirrored) for item in items)
+    return (own.describe_on(device, image, projection) for image in images)
 
 
 def learn_projection(store: Store, stage: graph.ProjectionStage, items: list[Item]) -> None:
@@ -53,23 +52,30 @@ def learn_projection(store: Store, stage: graph.ProjectionStage, items: list[Ite
     store.write(stage.name, {"projection": stage.describer.learn_projection(images)})
 
 
-def extract(store: Store, table: graph.Origin, items: list[Item], worker: Record) -> list[Index]:
+def extract(
+    store: Store, table: graph.Origin, items: list[Item], worker: Record, device: str = "cpu"
+) -> list[Index]:
     """One shard of descriptors or tokens."""
     digests = [item.digest for item in items]
     if isinstance(table, graph.TokensStage):
         terms = count_terms(map(_content, items), table.tokenizing)
         names = np.frombuffer("".join(f"{name}\n" for name in terms.names).encode(), np.uint8)
         return [write_counts(store, table, digests, terms.counts, names=names)]
-    descriptors, positions = zip(*_described(store, table, items), strict=True)
+    descriptors, positions = zip(*_described(store, table, items, device), strict=True)
     arrays = {"descriptors": joined(descriptors), "positions": joined(positions), "worker": worker}
     return [write_shard(store, table, digests, map(len, descriptors), arrays)]
 
 
 def sample(
-    store: Store, table: graph.SamplesStage, digests: list[str], inputs: Inputs, sampler: Sampler
+    store: Store,
+    table: graph.SamplesStage,
+    digests: list[str],
+    inputs: Inputs,
+    sampler: Sampler,
+    device: str = "cpu",
 ) -> list[Index]:
     """One shard of a codebook's sample."""
-    found = (own.descriptors for own in _described(store, table.descriptors, inputs))
+    found = (own.descriptors for own in _described(store, table.descriptors, inputs, device))
     chosen = [*map(sampler.take, digests, found)]
     return [write_shard(store, table, digests, map(len, chosen), {"descriptors": joined(chosen)})]
 
@@ -87,9 +93,11 @@ def count_images(
     tables: list[graph.WordsStage | graph.DistancesStage],
     digests: list[str],
     inputs: Inputs,
-    device: "torch.device",
+    device: str = "cpu",
 ) -> list[Index]:
     """One shard of each of these tables, from one pass over the descriptors that they share."""
+    import torch
+
     from rsmdist.features import visual
 
     words = [table for table in tables if isinstance(table, graph.WordsStage)]
@@ -98,8 +106,8 @@ def count_images(
         own: visual.Histogram(centres[own.codebook], own.codebook.columns, own.cells, own.nearest)
         for own in words
     }
-    images = _described(store, tables[0].descriptors, inputs)
-    found = visual.count_images(images, [*map(wanted.get, tables)], device)
+    images = _described(store, tables[0].descriptors, inputs, device)
+    found = visual.count_images(images, [*map(wanted.get, tables)], torch.device(device))
     return [write_counts(store, t, digests, own) for t, own in zip(tables, found, strict=True)]
 
 

@@ -75,7 +75,7 @@ class ByHand:
 
     def _words(self, stage):
         inputs = self._inputs(origin_of(stage), self.everything)
-        extraction.count_images(self.store, [stage], *inputs, CPU)
+        extraction.count_images(self.store, [stage], *inputs)
 
     _distances = _words
 
