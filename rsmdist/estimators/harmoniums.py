@@ -20,9 +20,10 @@ from rsmdist.estimators.parameters import (
     with_settings,
 )
 from rsmdist.features.settings import DISTANCE_BINS
+from rsmdist.kernels.devices import device_named
 from rsmdist.kernels.generators import generator_for
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.kernels.rows import Rows, chunks, device_named, to_rows
+from rsmdist.kernels.rows import Rows, chunks, to_rows
 from rsmdist.kernels.threads import own_threads
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import harmonium, likelihood

@@ -19,8 +19,8 @@ from rsmdist.errors import InputError
 from rsmdist.estimators.harmoniums import Coder, Pretrained
 from rsmdist.estimators.parameters import check_value, seed_from, split_columns, with_settings
 from rsmdist.estimators.task import MemoryTask
+from rsmdist.kernels.devices import device_named
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.kernels.rows import device_named
 from rsmdist.metrics.classification import mean_average_precision
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import design

@@ -164,7 +164,7 @@ class SavedModel:
 
     @cached_property
     def _device(self) -> "torch.device":
-        from rsmdist.kernels.rows import device_named
+        from rsmdist.kernels.devices import device_named
 
         return device_named(self.device_name)
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ from rsmdist.features.settings import COLOUR, SHAPE, Clustering, Counting, Descr
 from rsmdist.features.text import count_terms, in_vocabulary, merge, spelt_out
 from rsmdist.features.visual import assign, part_of
 from rsmdist.features.vocabulary import choose_vocabulary
-from rsmdist.kernels.rows import device_named
+from rsmdist.kernels.devices import device_named
 from rsmdist.models.stacking import train
 from rsmdist.plugins import is_plugin
 
@@ -175,7 +176,8 @@ class VisualWords(_FromRaw, _Clustered):
 
             size = settings.clustering_for(self._choices(), self.recipe, words).sample
             chosen, sampler = sampling(own, [*files], size, seed, sizes)
-            described = (d for d, _ in map_images(counter.describe, map(again, chosen)))
+            describe = partial(counter.describe, device=str(device_named(self.device)))
+            described = (d for d, _ in map_images(describe, map(again, chosen)))
             if not len(sample := joined([*map(sampler.take, chosen, described)])):
                 raise InputError("The images have no descriptors. Are they blank?")
             shapes = part_of(sample, SHAPE if own.coloured else None)

@@ -46,10 +46,15 @@ class DenseSift(Describer):
         return self.colour
 
     def describe(self, image: np.ndarray, projection: np.ndarray | None = None) -> Described:
+        return self.describe_on("cpu", image)
+
+    def describe_on(
+        self, device: str, image: np.ndarray, projection: np.ndarray | None = None
+    ) -> Described:
         """128 dimensions, and with colour 32 more: two opponent channels in each cell."""
         import cv2
 
-        from rsmdist.kernels.patches import grid_colours, grid_shapes
+        from rsmdist.kernels.patches import Grid, dense_sift, grid_colours
 
         width = 128 + 32 * self.colour
         found = [Described(np.empty((0, width), np.uint8), np.empty((0, 2), np.uint8))]
@@ -62,22 +67,11 @@ class DenseSift(Describer):
             grids = (np.arange(0, side - 3 * CELL - 0.5, self.step * CELL / size) for side in shape)
             lefts, tops = (np.rint(grid).astype(np.int64) for grid in grids)
             out = np.empty((len(tops) * len(lefts), width), np.uint8)
-            grid_shapes(_cells(grey), tops, lefts, CELL, _WINDOW, FLAT, CAP, LENGTH, self.root, out)
+            patches = Grid(tops, lefts, CELL, _WINDOW, FLAT, CAP, LENGTH, self.root)
+            dense_sift(grey, _TRIANGLE, patches, out, device)
             if self.colour:
                 means = cv2.sepFilter2D(small, cv2.CV_32F, _TRIANGLE, _TRIANGLE)
                 grid_colours(means, tops, lefts, CELL, GREY, out)
             centres = np.stack(np.meshgrid(lefts, tops), 2) + 1.5 * CELL
             found.append(Described(out, positions_of(centres, grey.shape)))
         return Described(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def _cells(grey: np.ndarray) -> np.ndarray:
-    """(height, width, 8): the gradient in each direction around each pixel."""
-    import cv2
-
-    from rsmdist.kernels.patches import orientation_planes
-
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 0.6)
-    across, along = (cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    planes = orientation_planes(*cv2.cartToPolar(across, -along))
-    return cv2.sepFilter2D(planes, -1, _TRIANGLE, _TRIANGLE, borderType=cv2.BORDER_REPLICATE)

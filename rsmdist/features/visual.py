@@ -1,13 +1,13 @@
 """From images' descriptors to their rows of counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 
-from rsmdist.features.sampling import check_widths
+from rsmdist.features.sampling import check_widths, joined
 from rsmdist.features.scaling import rescale
 from rsmdist.features.settings import DISTANCE_BINS, DISTANCE_RANGE, SHAPE, Described, parse_cells
 from rsmdist.kernels.distances import distance_histogram, nearest
@@ -32,18 +32,35 @@ def count_images(
     by_depth = sorted(filter(None, wanted), key=lambda own: own.nearest)
     deepest = {id(own.centres): own for own in by_depth}  # one search serves all of a codebook's
     rows: list[list[np.ndarray]] = [[] for _ in wanted]
-    for descriptors, positions in images:
+    for block in _blocks(images, device):
+        together = joined([image.descriptors for image in block])
+        cuts = np.cumsum([len(image.descriptors) for image in block[:-1]], dtype=int)
         words = {
-            book: assign(part_of(descriptors, own.columns), own.centres, device, own.nearest)
+            book: np.split(
+                assign(part_of(together, own.columns), own.centres, device, own.nearest), cuts
+            )
             for book, own in deepest.items()
         }
         for out, one in zip(rows, wanted, strict=True):
-            if one:
-                found = words[id(one.centres)][:, : one.nearest]
-                out.append(word_counts(found, positions, len(one.centres), one.cells))
-            else:
-                out.append(distance_counts(descriptors, device))
+            for i, (descriptors, positions) in enumerate(block):
+                if one:
+                    found = words[id(one.centres)][i][:, : one.nearest]
+                    out.append(word_counts(found, positions, len(one.centres), one.cells))
+                else:
+                    out.append(distance_counts(descriptors, device))
     return [sp.csr_array(np.stack(out, dtype=np.float32)) for out in rows]
+
+
+def _blocks(images: Iterable[Described], device: torch.device) -> Iterator[list[Described]]:
+    """One image at a time suits a CPU's cache. A GPU needs many descriptors to be busy."""
+    block: list[Described] = []
+    for image in images:
+        block.append(image)
+        if device.type == "cpu" or sum(len(own.descriptors) for own in block) > 30_000:
+            yield block
+            block = []
+    if block:
+        yield block
 
 
 def part_of(descriptors: np.ndarray, columns: Sequence[int] | None) -> np.ndarray:

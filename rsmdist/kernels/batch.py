@@ -1,7 +1,7 @@
 """A mini-batch of rows: one interface for every form that they are held in."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 import torch
 from torch import Generator, Tensor
@@ -33,6 +33,7 @@ class DenseBatch:
     """The plain form."""
 
     values: Tensor
+    sums: Tensor | None = None  # of the rows, where they came for free
 
     def __len__(self) -> int:
         return len(self.values)
@@ -54,7 +55,8 @@ class DenseBatch:
         return matmul(self.values, weights, rough=rough)
 
     def row_sums(self, columns: slice) -> Tensor:
-        return self.values[:, columns].sum(1)
+        whole = self.sums is not None and columns == slice(0, self.width)
+        return cast(Tensor, self.sums) if whole else self.values[:, columns].sum(1)
 
     def column_sums(self) -> Tensor:
         return self.values.sum(0)

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from rsmdist.kernels import cpu
-from rsmdist.kernels.dense import matmul
+from rsmdist.kernels.dense import affine
 from rsmdist.kernels.switch import tuned
 
 
@@ -11,8 +11,4 @@ def binary_product(states: Tensor, offset: float, weights: Tensor, bias: Tensor)
     """`(states - offset) @ weights.T + bias`, for states that are 0 or 1."""
     if states.is_cpu and tuned() and cpu.binary.suits(states, bias):
         return cpu.binary.binary_product(states, offset, weights, bias)
-    return plain_binary_product(states, offset, weights, bias)
-
-
-def plain_binary_product(states: Tensor, offset: float, weights: Tensor, bias: Tensor) -> Tensor:
-    return matmul(states - offset, weights.T).add_(bias)
+    return affine(states, offset, weights.T, bias)

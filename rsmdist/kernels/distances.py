@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from rsmdist.kernels import cpu
+from rsmdist.kernels import cpu, gpu
+from rsmdist.kernels.devices import trusted
 from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.switch import tuned
 
@@ -12,6 +13,8 @@ CHUNK_CELLS = 2**22
 
 def nearest(points: Tensor, centres: Tensor, count: int = 1) -> Tensor:
     """(points, count): each point's nearest centres (Eq. 2.9), in order; the first, where they tie."""
+    if trusted(points.device, "word assignment"):
+        return gpu.distances.nearest(points, centres, count)
     if points.is_cpu and tuned() and cpu.distances.suits(points, centres):
         return cpu.distances.nearest(points, centres, count)
     return plain_nearest(points, centres, count)

@@ -1,13 +1,47 @@
-"""Descriptors of image patches, on the CPU beside OpenCV.
+"""Descriptors of image patches.
 
 A grid has a patch of 4 x 4 cells, `pitch` pixels apart, at each of `tops` and each of `lefts`.
 """
 
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
 from rsmdist.kernels.switch import or_tuned
 
 Array = np.ndarray
+BLUR = 0.6  # pixels; the deviation of the Gaussian before the gradients
+
+
+class Grid(NamedTuple):
+    """The arguments of `grid_shapes`."""
+
+    tops: Array
+    lefts: Array
+    pitch: int
+    window: Array
+    flat: float
+    cap: float
+    length: float
+    root: bool
+
+
+def dense_sift(grey: Array, triangle: Array, grid: Grid, out: Array, device: str) -> None:
+    """A grey picture's descriptors into out[:, :128]. `triangle` pools the gradients into cells."""
+    if device != "cpu":
+        import torch
+
+        from rsmdist.kernels import devices, gpu
+
+        if devices.trusted(torch.device(device), "dense SIFT"):
+            out[:, :128] = gpu.patches.dense_sift(grey, triangle, grid, torch.device(device))
+            return
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), BLUR)
+    across, along = (cv2.Sobel(smooth, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    planes = orientation_planes(*cv2.cartToPolar(across, -along))  # (height, width, 8)
+    cells = cv2.sepFilter2D(planes, -1, triangle, triangle, borderType=cv2.BORDER_REPLICATE)
+    grid_shapes(cells, *grid, out)
 
 
 @or_tuned

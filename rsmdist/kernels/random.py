@@ -3,7 +3,8 @@
 import torch
 from torch import Generator, Tensor
 
-from rsmdist.kernels import cpu
+from rsmdist.kernels import cpu, gpu
+from rsmdist.kernels.fusing import fused
 from rsmdist.kernels.switch import tuned
 
 MAX_POISSON_RATE = 1e6
@@ -26,6 +27,15 @@ def plain_bernoulli(probabilities: Tensor, generator: Generator) -> Tensor:
     return (noise < probabilities).float()
 
 
+def binomial(means: Tensor, levels: int, generator: Generator) -> Tensor:
+    """The successes in `levels` trials."""
+    chances = means / levels if levels > 1 else means
+    successes = bernoulli(chances, generator)
+    for _ in range(1, levels):
+        successes += bernoulli(chances, generator)
+    return successes
+
+
 def poisson(rates: Tensor, generator: Generator) -> Tensor:
     """Row lengths. The bound keeps a diverging model quick, until the training loop reports it."""
     return torch.poisson(rates.nan_to_num(0.0).clamp(0, MAX_POISSON_RATE), generator)
@@ -33,6 +43,8 @@ def poisson(rates: Tensor, generator: Generator) -> Tensor:
 
 def multinomial(logits: Tensor, lengths: Tensor, generator: Generator) -> Tensor:
     """Counts of `lengths[i]` draws from `softmax(logits[i])`; (rows, words) and (rows,)."""
+    if fused():
+        return gpu.random.multinomial(logits, lengths)
     if logits.is_cpu and tuned():
         return cpu.random.multinomial(logits, lengths, draw_key(generator))
     return plain_multinomial(logits, lengths, generator)

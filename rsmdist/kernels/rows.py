@@ -1,19 +1,18 @@
 """A data set on a device, from which mini-batches are taken."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
-from rsmdist.errors import InputError
-from rsmdist.kernels import cpu
+from rsmdist.kernels import cpu, gpu
 from rsmdist.kernels.batch import Batch, DenseBatch
+from rsmdist.kernels.fusing import fused
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.kernels.switch import read_switch, tuned
+from rsmdist.kernels.switch import tuned
 
 SPARSE_BELOW = 0.6  # the share of non-zeros under which the sparse loops beat BLAS
 CHUNK_CELLS = 2**23  # bounds a chunk of rows, were it made dense
@@ -47,6 +46,8 @@ class DeviceRows:
         self.most_entries = np.sort(np.diff(matrix.indptr))[::-1].cumsum()  # of n distinct rows
 
     def take(self, index: Tensor) -> Batch:
+        if fused():
+            return gpu.rows.take(self.starts, self.columns, self.values, self.shape[1], index)
         stops = self.starts[index + 1]
         ends = (stops - self.starts[index]).cumsum(0)
         slots = torch.arange(int(self.most_entries[len(index) - 1]), device=self.device)
@@ -85,21 +86,3 @@ def chunks(rows: Rows) -> Iterator[Batch]:
     size = max(1, min(512, CHUNK_CELLS // rows.shape[1]))
     for index in torch.arange(rows.shape[0], device=rows.device).split(size):
         yield rows.take(index)
-
-
-def shuffled(rows: Rows, batch_size: int, generator: Generator) -> tuple[Tensor, ...]:
-    """One epoch's batches of row numbers."""
-    return torch.randperm(rows.shape[0], device=rows.device, generator=generator).split(batch_size)
-
-
-def device_named(name: str) -> torch.device:
-    """`auto` is the GPU, if there is one. PyTorch's other kinds of device lack what training needs."""
-    read_switch()  # every fit and prediction passes here
-    if name in ("auto", None):
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    kind, _, index = str(name).partition(":")
-    present = map(str, range(torch.cuda.device_count() if kind == "cuda" else 0))
-    if kind == "cpu" or (kind == "cuda" and index in ("", *present)):
-        with suppress(RuntimeError, AssertionError):
-            return torch.empty(0, device=name).device
-    raise InputError(f"device must be auto, cpu or an available CUDA GPU, not {name!r}.")

@@ -1,15 +1,16 @@
 """Optimiser steps."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from rsmdist.kernels import cpu
+from rsmdist.kernels import cpu, gpu
+from rsmdist.kernels.fusing import fused
+from rsmdist.kernels.gradients import Contrast, Gradient, Slope
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.switch import tuned
-
-Gradient = Tensor | Outer
 
 
 class Step(NamedTuple):
@@ -22,16 +23,27 @@ class Step(NamedTuple):
     """
 
     rate: float | Tensor
-    momentum: float
+    momentum: float | Tensor
     memory: float = 0.0
     floor: float | Tensor = 0.0
     decay: float = 0.0
 
 
-def update(parameter: Tensor, moments: Tensor, gradient: Gradient, step: Step) -> None:
-    """Apply `step` in place. `moments` stacks `first` and, for Adam, `second`."""
-    form = cpu.update.update if parameter.is_cpu and tuned() else plain_update
-    form(parameter, moments, gradient, step)
+class Learning(NamedTuple):
+    parameter: Tensor
+    moments: Tensor  # `first` and, for Adam, `second`
+    step: Step
+
+
+def update(gradients: Slope | Contrast, learning: Mapping[str, Learning]) -> None:
+    """Apply each parameter's step, in place."""
+    if fused():
+        return gpu.update.update(gradients, learning)
+    for name, gradient in gradients.parts().items():
+        parameter, moments, step = learning[name]
+        form = cpu.update.update if parameter.is_cpu and tuned() else plain_update
+        form(parameter, moments, gradient, step)
+    return None
 
 
 def plain_update(parameter: Tensor, moments: Tensor, gradient: Gradient, step: Step) -> None:

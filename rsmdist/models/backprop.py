@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from rsmdist.errors import DivergedError
 from rsmdist.kernels.batch import Batch, DenseBatch
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.rows import Rows, chunks, shuffled
+from rsmdist.kernels.gradients import Slope
+from rsmdist.kernels.rows import Rows, chunks
+from rsmdist.kernels.steps import Steps
 from rsmdist.kernels.threads import own_threads
-from rsmdist.kernels.update import Gradient
 from rsmdist.models.layer import Layer, visible_means
-from rsmdist.models.optimizer import Optimizer, diverged
+from rsmdist.models.optimizer import Optimizer, Pace, diverged
 from rsmdist.models.settings import Finetuning
 from rsmdist.models.targets import Targets
 from rsmdist.records import Record, prefixed, section
@@ -27,15 +29,15 @@ def backpropagate(
     loss: Callable[[Tensor], tuple[Tensor, Tensor]],
     settings: Finetuning,
     generator: Generator,
-) -> tuple[Tensor, list[dict[str, Gradient]]]:
+) -> tuple[Tensor, list[Slope]]:
     """The loss of one batch, and each layer's direction of descent."""
     if settings.input_dropout:
         batch = batch.dropout(settings.input_dropout, generator)
     passes, slopes = [], []
     for depth, layer in enumerate(layers, 1):
-        sizes = layer.sizes(batch)
-        passes.append((layer, batch, sizes))
-        inputs = layer.inputs(batch, layer.baseline(sizes))
+        baseline = layer.baseline(layer.sizes(batch))
+        passes.append((layer, batch, baseline))
+        inputs = layer.inputs(batch, baseline)
         if depth == len(layers):
             break
         if settings.code_noise and 2 * depth == len(layers):  # only binary codes get through noise
@@ -50,8 +52,8 @@ def backpropagate(
         slopes.append(slope)
     value, deltas = loss(inputs)
     gradients = []
-    for layer, batch, sizes in reversed(passes):
-        gradients.append(layer.gradients(batch, sizes, deltas))
+    for layer, batch, baseline in reversed(passes):
+        gradients.append(layer.slope(batch, baseline, deltas))
         if slopes:
             deltas = matmul(deltas, layer.weights.T).mul_(slopes.pop())  # Eq. 2.42
     return value, gradients[::-1]
@@ -88,26 +90,31 @@ class Descent:
         pairs = zip(layers, bias_units, strict=True)
         self.optimizers = [Optimizer(layer.parameters(), settings, unit) for layer, unit in pairs]
         self.losses: list[float] = []
+        self.steps, self._total = Steps(rows, settings.batch_size, generator), means.new_zeros(())
 
     @property
     def derived(self) -> dict[str, float]:
         """The settings that the rows can decide."""
         return {name: getattr(self.settings, name) for name in ("learning_rate", "input_dropout")}
 
+    def step(self, index: Tensor, paces: Sequence[Pace]) -> None:
+        batch, loss = self.rows.take(index), partial(self.targets.loss, index=index)
+        value, gradients = backpropagate(self.layers, batch, loss, self.settings, self.generator)
+        for optimizer, gradient, pace in zip(self.optimizers, gradients, paces, strict=True):
+            optimizer.ascend(gradient, pace)
+        self._total += value
+
     @own_threads()
     def epoch(self) -> None:
-        settings, total = self.settings, torch.zeros((), device=self.rows.device)
-        batches = shuffled(self.rows, settings.batch_size, self.generator)
-        for step, index in enumerate(batches):
-            rate, progress = self.rate, (len(self.losses) + step / len(batches)) / settings.epochs
-            if settings.cosine_decay:
-                rate *= (1 + math.cos(math.pi * progress)) / 2
-            batch, loss = self.rows.take(index), partial(self.targets.loss, index=index)
-            value, gradients = backpropagate(self.layers, batch, loss, settings, self.generator)
-            for optimizer, gradient in zip(self.optimizers, gradients, strict=True):
-                optimizer.ascend(gradient, rate, settings.momentum)
-            total += value
-        self.losses.append(float(total) / self.rows.shape[0])
+        done, count = len(self.losses), self.steps.count
+        progress = [(done + step / count) / self.settings.epochs for step in range(count)]
+        rates = [self.rate] * count
+        if self.settings.cosine_decay:
+            rates = [self.rate * ((1 + math.cos(math.pi * own)) / 2) for own in progress]
+        paces = [optimizer.paces(rates, self.settings.momentum) for optimizer in self.optimizers]
+        self._total.zero_()
+        self.steps.epoch(self.step, np.stack(paces, 1))
+        self.losses.append(float(self._total) / self.rows.shape[0])
         guessing = math.log(max(2, self.targets.classes))
         finite = all(layer.weights.sum().isfinite() for layer in self.layers)
         if diverged([guessing, self.losses[-1]]) or not finite:

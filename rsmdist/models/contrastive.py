@@ -1,22 +1,22 @@
 """Contrastive divergence (section 2.7.1): the one training loop of every harmonium."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
 from torch import Generator, Tensor
 
 from rsmdist.errors import DivergedError
-from rsmdist.kernels import graphs
 from rsmdist.kernels.batch import Batch
 from rsmdist.kernels.generators import generator_for, generator_state, restore_generator
+from rsmdist.kernels.gradients import Contrast
 from rsmdist.kernels.random import draw_key
-from rsmdist.kernels.rows import Rows, shuffled
+from rsmdist.kernels.rows import Rows
+from rsmdist.kernels.steps import Steps
 from rsmdist.kernels.threads import own_threads
-from rsmdist.kernels.update import Gradient
 from rsmdist.models.harmonium import Harmonium
 from rsmdist.models.layer import Layer, Wing, lay_out, visible_means
-from rsmdist.models.optimizer import Optimizer, diverged
+from rsmdist.models.optimizer import Optimizer, Pace, diverged
 from rsmdist.models.settings import Pretraining
 from rsmdist.models.units import Binomial, hidden_units_named
 from rsmdist.records import Record
@@ -32,7 +32,7 @@ def cd_gradients(
     settings: Pretraining,
     generator: Generator,
     chains: Tensor | None = None,
-) -> dict[str, Gradient]:
+) -> Contrast:
     """The CD-k estimate of the log-likelihood's gradient.
 
     For persistent CD, `chains` holds hidden means to start from, and is advanced in place.
@@ -40,24 +40,21 @@ def cd_gradients(
     layer = model.layer
     sizes = layer.sizes(data)  # (batch, wings); a reconstruction keeps them
     baseline = layer.baseline(sizes)
-    positive = negative = layer.mean(layer.inputs(data, baseline, rough=True))
+    positive, hidden = layer.respond(data, baseline, generator if chains is None else None)
     if settings.sparsity_cost:  # the lecture's cost * sum_j (target - mean activity of j)^2
         pull = 2 * settings.sparsity_cost * (settings.sparsity_target - positive.mean(0))
         positive = positive + pull * layer.units.slope(positive)
     if chains is not None:  # the model depends on the length, so each chain keeps its rank by it
         ranks = sizes[:, 0].argsort(stable=True).argsort() * len(chains) // len(sizes)
-        negative = chains[ranks]
-    for _ in range(settings.cd_steps):
-        hidden = layer.units.sample_around(negative, generator)
+        hidden = layer.units.sample_around(chains[ranks], generator)
+    for left in reversed(range(settings.cd_steps)):
         fantasy = data.like(model.sample_visible(hidden, sizes, generator))
-        negative = layer.mean(layer.inputs(fantasy, baseline, rough=True))
+        negative, hidden = layer.respond(fantasy, baseline, generator if left else None)
     if chains is not None:
         chains[ranks] = negative
     noise = draw_key(generator) if negative.is_cpu else None
-    gradients = model.contrast(data, positive, fantasy, negative, sizes, noise)
-    if not settings.length_in_bias_step:
-        gradients["bias"] = (positive - negative).sum(0)
-    return gradients
+    given, with_length = layer.slope(data, baseline, positive), settings.length_in_bias_step
+    return Contrast(given, fantasy, negative, model.hidden_offset, with_length, noise)
 
 
 def initial_model(
@@ -105,27 +102,26 @@ class Pretrainer:
             self.chains = means.new_zeros(min(settings.batch_size, rows.shape[0]), settings.hidden)
         stride = -(-rows.shape[0] // PROBE_ROWS)
         self._probe = rows.take(torch.arange(0, rows.shape[0], stride, device=rows.device))
-        self._replayed: dict[float, Callable[[Tensor], None]] = {}
+        self.steps = Steps(rows, settings.batch_size, self.generator)
         self.losses = [float(self.model.reconstruction_loss(self._probe))]  # from epoch 0
 
     @property
     def epochs_done(self) -> int:
         return len(self.losses) - 1
 
-    def step(self, index: Tensor, momentum: float) -> None:
+    def step(self, index: Tensor, pace: Pace) -> None:
         batch = self.rows.take(index)
         gradients = cd_gradients(self.model, batch, self.settings, self.generator, self.chains)
-        self.optimizer.ascend(gradients, self.rate, momentum)
+        self.optimizer.ascend(gradients, pace)
 
     @own_threads()
     def epoch(self) -> None:
-        momentum = self.settings.momentum_in(self.epochs_done)
-        step: Callable[[Tensor], None] = partial(self.step, momentum=momentum)
-        if graphs.wanted(self.rows.device):
-            step = self._replayed.setdefault(momentum, graphs.Replayed(step, self.generator))
-        for index in shuffled(self.rows, self.settings.batch_size, self.generator):
-            step(index)
-        self.losses.append(float(self.model.reconstruction_loss(self._probe)))
+        rates, momentum = (
+            [self.rate] * self.steps.count,
+            self.settings.momentum_in(self.epochs_done),
+        )
+        self.steps.epoch(self.step, self.optimizer.paces(rates, momentum))
+        self.losses.append(self.steps.measure(partial(self.model.reconstruction_loss, self._probe)))
         if diverged(self.losses):
             raise DivergedError.at("Pre-training", self.epochs_done, self.rate)
 

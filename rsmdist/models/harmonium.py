@@ -11,8 +11,7 @@ from torch import Generator, Tensor
 
 from rsmdist.kernels.batch import Batch, DenseBatch
 from rsmdist.kernels.binary import binary_product
-from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.update import Gradient
+from rsmdist.kernels.dense import affine
 from rsmdist.models.layer import Layer
 from rsmdist.models.units import Bernoulli
 from rsmdist.records import Record
@@ -27,8 +26,8 @@ class Harmonium:
     hidden_offset: float = 0.0
 
     def visible_inputs(self, hidden: Tensor, *, rough: bool = False) -> Tensor:
-        centred = hidden - self.hidden_offset
-        return matmul(centred, self.layer.weights.T, rough=rough).add_(self.visible_bias)
+        weights = self.layer.weights.T
+        return affine(hidden, self.hidden_offset, weights, self.visible_bias, rough=rough)
 
     def sample_visible(self, hidden: Tensor, sizes: Tensor, generator: Generator) -> Tensor:
         """Given sampled hidden states, each wing draws by itself; Eqs. 2.96, 3.8 and 3.9."""
@@ -47,7 +46,7 @@ class Harmonium:
     def dream(self, sizes: Tensor, steps: int, generator: Generator) -> Tensor:
         """Visible rows of the given sizes, after `steps` of Gibbs sampling from resting units."""
         baseline = self.layer.baseline(sizes)
-        means = self.layer.mean(torch.zeros_like(baseline))
+        means = self.layer.mean(torch.zeros_like(baseline.dense))
         for _ in range(steps):
             hidden = self.layer.units.sample_around(means, generator)
             visible = self.sample_visible(hidden, sizes, generator)
@@ -71,21 +70,6 @@ class Harmonium:
             loss -= units.log_probability(visible[:, columns], inputs[:, columns], size).sum()
             amount += size.sum() if units.has_length else visible[:, columns].numel()
         return loss / amount.clamp(min=1)
-
-    def contrast(
-        self,
-        data: Batch,
-        positive: Tensor,
-        fantasy: Batch,
-        negative: Tensor,
-        sizes: Tensor,
-        noise: int | None = None,
-    ) -> dict[str, Gradient]:
-        """The gradient of F(fantasy) - F(data), given the hidden means of both, summed over rows."""
-        deltas = torch.cat([positive - self.hidden_offset, self.hidden_offset - negative])
-        both = data.stack(fantasy), torch.cat([sizes, sizes])  # type: ignore[arg-type]
-        gradients = self.layer.gradients(*both, deltas, noise)
-        return gradients | {"visible_bias": data.column_sums() - fantasy.column_sums()}
 
     def parameters(self) -> dict[str, Tensor]:
         return self.layer.parameters() | {"visible_bias": self.visible_bias}

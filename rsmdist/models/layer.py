@@ -6,13 +6,13 @@ from itertools import accumulate
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from rsmdist.kernels.batch import Batch
 from rsmdist.kernels.dense import matmul
-from rsmdist.kernels.outer import Outer
+from rsmdist.kernels.gradients import Slope
+from rsmdist.kernels.hidden import Baseline, Inputs
 from rsmdist.kernels.rows import DenseRows, Rows, chunks
-from rsmdist.kernels.update import Gradient
 from rsmdist.models.units import HiddenUnits, Units, hidden_units_named, units_named
 from rsmdist.records import Record
 
@@ -33,9 +33,11 @@ def lay_out(wings: Sequence[tuple[str, int]]) -> tuple[Wing, ...]:
 
 def wing_sizes(wings: Sequence[Wing], batch: Batch, device: torch.device) -> Tensor:
     """(batch, wings): each row's length in each wing, or 1 where the units have no length."""
-    ones = torch.ones(len(batch), device=device)
-    sizes = [batch.row_sums(wing.columns) if wing.units.has_length else ones for wing in wings]
-    return torch.stack(sizes, 1)
+    sizes = [
+        batch.row_sums(columns) if units.has_length else torch.ones(len(batch), device=device)
+        for units, columns in wings
+    ]
+    return torch.stack(sizes, 1) if len(sizes) > 1 else sizes[0][:, None]
 
 
 def visible_means(wings: Sequence[Wing], rows: Rows) -> tuple[Tensor, Tensor]:
@@ -68,18 +70,21 @@ class Layer:
 
     def bias_unit(self, sizes: Tensor) -> Tensor:
         """D for an RSM, with the first wing's length as in Eq. 3.10; otherwise 1."""
-        first = sizes[:, 0]
-        return first if self.wings[0].units.scales_hidden_bias else torch.ones_like(first)
+        first, units = sizes[:, 0], self.wings[0].units
+        return first if units.scales_hidden_bias or not units.has_length else torch.ones_like(first)
 
-    def baseline(self, sizes: Tensor) -> Tensor:
-        """The part of the input that the rows' sizes decide."""
-        total = self.bias_unit(sizes)[:, None] * self.bias
-        if self.offsets is not None:
-            total.addmm_(sizes, matmul(self.offsets, self.weights), alpha=-1)
-        return total
+    def baseline(self, sizes: Tensor) -> Baseline:
+        shift = None if self.offsets is None else matmul(self.offsets, self.weights)
+        return Baseline(self.bias_unit(sizes), self.bias, sizes, shift)
 
-    def inputs(self, batch: Batch, baseline: Tensor, *, rough: bool = False) -> Tensor:
-        return batch.times(self.weights, rough=rough).add_(baseline)  # (batch, hidden); Eq. 2.95
+    def inputs(self, batch: Batch, baseline: Baseline) -> Tensor:
+        return Inputs(batch, self.weights, baseline).dense()  # (batch, hidden); Eq. 2.95
+
+    def respond(
+        self, batch: Batch, baseline: Baseline, generator: Generator | None
+    ) -> tuple[Tensor, Tensor]:
+        """The upward half of a Gibbs step: the hidden means, and states drawn around them."""
+        return self.units.respond(Inputs(batch, self.weights, baseline, rough=True), generator)
 
     def mean(self, inputs: Tensor) -> Tensor:
         return self.units.mean(inputs, inputs.new_ones(len(inputs)))
@@ -94,16 +99,8 @@ class Layer:
             done += len(batch)
         return DenseRows(out)
 
-    def gradients(
-        self, batch: Batch, sizes: Tensor, deltas: Tensor, noise: int | None = None
-    ) -> dict[str, Gradient]:
-        """The gradient of sum(deltas * inputs).
-
-        The bias unit is clamped to the length: the modified backpropagation of section 3.2.
-        """
-        totals = None if self.offsets is None else matmul(-sizes.T, deltas)  # (wings, hidden)
-        weights = Outer(batch, deltas, self.offsets, totals, noise)
-        return {"weights": weights, "bias": matmul(self.bias_unit(sizes)[None], deltas)[0]}
+    def slope(self, batch: Batch, baseline: Baseline, deltas: Tensor) -> Slope:
+        return Slope(batch, deltas, baseline.unit, baseline.sizes, self.offsets)
 
     def parameters(self) -> dict[str, Tensor]:
         return {"weights": self.weights, "bias": self.bias}

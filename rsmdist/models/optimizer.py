@@ -1,15 +1,22 @@
 """Momentum SGD (Eq. B.6) and Adam, over gradients that are summed across a mini-batch."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from rsmdist.kernels.update import Gradient, Step, update
+from rsmdist.kernels.gradients import Contrast, Slope
+from rsmdist.kernels.update import Learning, Step, update
 from rsmdist.models.layer import to_arrays
 from rsmdist.models.settings import Finetuning, Pretraining
 from rsmdist.records import Record
 
 ADAM_MEMORY, ADAM_FLOOR = 0.999, 1e-8
 EXPLOSION = 20  # times the first loss
+Pace = (
+    Sequence[float] | Tensor
+)  # of one step: its rate, the bias's rate, the momentum and the floor
 
 
 class Optimizer:
@@ -25,25 +32,30 @@ class Optimizer:
         else:
             self.bias_scale = 1 / max(bias_unit, 1) if isinstance(settings, Finetuning) else 1.0
         self.moments = {n: p.new_zeros(1 + self.adam, *p.shape) for n, p in parameters.items()}
-        # What each moment would be after gradients of 1. On the device, so a graph can advance it.
-        self.masses = parameters["bias"].new_zeros(2)
+        self.masses = torch.zeros(2)  # what each moment would be after gradients of 1
 
-    def ascend(self, gradients: dict[str, Gradient], rate: float, momentum: float) -> None:
-        batch_size = self.settings.batch_size
-        if self.adam:
-            masses = self.masses.numpy() if self.masses.is_cpu else self.masses
-            masses[0], masses[1] = momentum * masses[0] + 1, ADAM_MEMORY * masses[1] + 1
-            root = masses[1] ** 0.5
-            floor = ADAM_FLOOR * batch_size * root
-            step = Step(rate * root / masses[0], momentum, ADAM_MEMORY, floor)
-        else:
-            step = Step(rate / batch_size, momentum)
+    def paces(self, rates: Sequence[float], momentum: float) -> np.ndarray:
+        """A `Pace` for each of the next steps, which have these learning rates."""
+        batch_size, masses, out = self.settings.batch_size, self.masses.numpy(), []
+        for rate in rates:
+            if self.adam:
+                masses[0], masses[1] = momentum * masses[0] + 1, ADAM_MEMORY * masses[1] + 1
+                root = masses[1] ** 0.5
+                rate, floor = rate * root / masses[0], ADAM_FLOOR * batch_size * root
+            else:
+                rate, floor = rate / batch_size, 0.0
+            out.append((rate, rate * self.bias_scale, momentum, floor))
+        return np.array(out, np.float64)
+
+    def ascend(self, gradients: Slope | Contrast, pace: Pace) -> None:
+        rate, bias_rate, momentum, floor = pace
+        step = Step(rate, momentum, ADAM_MEMORY * self.adam, floor)
         special = {
-            "weights": step._replace(decay=self.settings.weight_decay * batch_size),
-            "bias": step._replace(rate=step.rate * self.bias_scale),
+            "weights": step._replace(decay=self.settings.weight_decay * self.settings.batch_size),
+            "bias": step._replace(rate=bias_rate),
         }
-        for name, gradient in gradients.items():
-            update(self.parameters[name], self.moments[name], gradient, special.get(name, step))
+        own = self.parameters.items()
+        update(gradients, {n: Learning(p, self.moments[n], special.get(n, step)) for n, p in own})
 
     def state(self) -> Record:
         return to_arrays(self._tensors())

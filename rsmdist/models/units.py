@@ -13,7 +13,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import pad, softplus
 
-from rsmdist.kernels.random import bernoulli, multinomial, poisson
+from rsmdist.kernels.hidden import Inputs, binomial_means, binomial_response
+from rsmdist.kernels.random import binomial, multinomial, poisson
 from rsmdist.models.unit_names import DEFAULT_LEVELS, HIDDEN_UNITS, parse_units
 
 
@@ -59,6 +60,10 @@ class HiddenUnits(Units):
     @abstractmethod
     def sample_around(self, mean: Tensor, generator: Generator) -> Tensor: ...
 
+    @abstractmethod
+    def respond(self, inputs: Inputs, generator: Generator | None) -> tuple[Tensor, Tensor]:
+        """The means, and states drawn around them. Without a generator, the means twice."""
+
     def sample(self, inputs: Tensor, size: Tensor, generator: Generator) -> Tensor:
         return self.sample_around(self.mean(inputs, size), generator)
 
@@ -69,15 +74,13 @@ class Binomial(HiddenUnits):
     family = "binomial"
 
     def mean(self, inputs: Tensor, size: Tensor) -> Tensor:
-        chances = _sigmoid(inputs)
-        return chances.mul_(self.levels) if self.levels > 1 else chances
+        return binomial_means(inputs, self.levels)
 
     def sample_around(self, mean: Tensor, generator: Generator) -> Tensor:
-        chances = mean / self.levels if self.levels > 1 else mean
-        successes = bernoulli(chances, generator)
-        for _ in range(1, self.levels):
-            successes += bernoulli(chances, generator)
-        return successes
+        return binomial(mean, self.levels, generator)
+
+    def respond(self, inputs: Inputs, generator: Generator | None) -> tuple[Tensor, Tensor]:
+        return binomial_response(inputs, self.levels, generator)
 
     def log_partition(self, inputs: Tensor, size: Tensor) -> Tensor:
         return self.levels * softplus(inputs).sum(1)
@@ -110,6 +113,10 @@ class Gaussian(HiddenUnits):
 
     def sample_around(self, mean: Tensor, generator: Generator) -> Tensor:
         return torch.randn(mean.shape, device=mean.device, generator=generator).add_(mean)
+
+    def respond(self, inputs: Inputs, generator: Generator | None) -> tuple[Tensor, Tensor]:
+        means = inputs.dense()
+        return means, self.sample_around(means, generator) if generator else means
 
     def log_partition(self, inputs: Tensor, size: Tensor) -> Tensor:
         return inputs.square().sum(1) / 2
@@ -196,7 +203,7 @@ class Categorical(Units):
     def sample(self, inputs: Tensor, size: Tensor, generator: Generator) -> Tensor:
         ends = self.mean(inputs, size).unflatten(1, (-1, self.levels)).cumsum(2)
         points = torch.rand(*ends.shape[:2], 1, device=inputs.device, generator=generator)
-        return pad((points < ends).float(), (1, 0)).diff().flatten(1)
+        return pad(ends.gt_(points), (1, 0)).diff().flatten(1)
 
     def log_partition(self, inputs: Tensor, size: Tensor) -> Tensor:
         return self._normalisers(inputs).sum(1)
@@ -211,10 +218,6 @@ class Categorical(Units):
         for level in range(1, self.levels):
             total += softplus(inputs[:, level :: self.levels] - total)
         return total
-
-
-def _sigmoid(inputs: Tensor) -> Tensor:
-    return inputs.clamp(min=-30).sigmoid_()  # any lower, and products turn denormal and slow
 
 
 _FAMILIES: dict[str, type[Units]] = {

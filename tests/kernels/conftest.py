@@ -1,6 +1,12 @@
+import os
+
 import pytest
+import torch
 
 from rsmdist.kernels.switch import SWITCH, read_switch
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as the kernels are imported
 
 
 @pytest.fixture

@@ -17,13 +17,14 @@ from rsmdist.features.dense_sift import DenseSift
 from rsmdist.features.pca_sift import PcaSift
 from rsmdist.kernels import distances
 from rsmdist.kernels.batch import DenseBatch
-from rsmdist.kernels.binary import binary_product, plain_binary_product
+from rsmdist.kernels.binary import binary_product
 from rsmdist.kernels.cpu.batch import SparseRows
 from rsmdist.kernels.cpu.simd import AVX512
+from rsmdist.kernels.cpu.update import update
 from rsmdist.kernels.dense import matmul
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.rows import DeviceRows
-from rsmdist.kernels.update import Step, plain_update, update
+from rsmdist.kernels.update import Step, plain_update
 
 SIDES = st.sampled_from([1, 3, 17, 50, 128, 131, 300])
 DENSITIES = st.sampled_from([0.0, 0.02, 0.3, 0.9])
@@ -65,8 +66,8 @@ def test_device_rows_give_the_same_batch(rows, words, density):
 
 @given(SIDES, SIDES, SIDES, st.sampled_from([0.0, 0.25]))
 def test_binary_product(rows, words, hidden, offset):
-    arguments = (noise(rows, hidden) > 0).float(), offset, noise(words, hidden), noise(words)
-    close(binary_product(*arguments), plain_binary_product(*arguments))
+    states, weights, bias = (noise(rows, hidden) > 0).float(), noise(words, hidden), noise(words)
+    close(binary_product(states, offset, weights, bias), (states - offset) @ weights.T + bias)
 
 
 @pytest.mark.parametrize("rough", [False, True])

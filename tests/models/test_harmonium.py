@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from rsmdist.kernels.batch import DenseBatch
+from rsmdist.kernels.gradients import Contrast
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.rows import DenseRows
 from rsmdist.models.contrastive import Pretrainer, cd_gradients
@@ -80,9 +81,8 @@ def test_gradients_agree_with_autograd(kind, centred):
     real, dreamt = drawn(table, 20).chunk(2)
     (table.log_marginal[real] - table.log_marginal[dreamt]).sum().backward()
     data, fantasy = DenseBatch(table.visible[real]), DenseBatch(table.visible[dreamt])
-    found = model.contrast(
-        data, layer.forward(data), fantasy, layer.forward(fantasy), layer.sizes(data)
-    )
+    given = layer.slope(data, layer.baseline(layer.sizes(data)), layer.forward(data))
+    found = Contrast(given, fantasy, layer.forward(fantasy), model.hidden_offset).parts()
     for name, parameter in table.parameters.items():
         close(found[name], parameter.grad)
 
@@ -94,7 +94,7 @@ def test_a_long_chain_estimates_the_likelihood_gradient(kind):
     row = drawn(table, 1)
     table.log_marginal[row].backward()
     data = DenseBatch(table.visible[row].repeat(count, 1))
-    found = cd_gradients(model, data, FAST.but(cd_steps=15), seeded())
+    found = cd_gradients(model, data, FAST.but(cd_steps=15), seeded()).parts()
     for name, parameter in table.parameters.items():
         close(found[name], count * parameter.grad, 0.05 * count)
 
@@ -103,7 +103,7 @@ def test_the_thesis_leaves_the_length_out_of_the_hidden_bias_step():
     model = random_model("rsm", False)
     table = enumerate_model("rsm", model)
     data = DenseBatch(table.visible[drawn(table, 40)])
-    whole, thesis = (cd_gradients(model, data, settings, seeded()) for settings in (FAST, THESIS))
+    whole, thesis = (cd_gradients(model, data, own, seeded()).parts() for own in (FAST, THESIS))
     assert whole["bias"].abs().min() > 1e-3
     close(whole["bias"], LENGTH * thesis["bias"])
     close(whole["weights"], thesis["weights"].dense())

@@ -7,6 +7,8 @@ import torch
 from torch.nn import functional
 
 from rsmdist.errors import DivergedError
+from rsmdist.kernels.batch import DenseBatch
+from rsmdist.kernels.gradients import Slope
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.rows import DenseRows, to_rows
 from rsmdist.kernels.threads import own_threads
@@ -65,7 +67,7 @@ def test_backpropagation_agrees_with_autograd(multilabel):
     else:
         functional.cross_entropy(logits, truth, reduction="sum").backward()
     for gradients, leaf in zip(found, leaves, strict=True):
-        for name, gradient in gradients.items():
+        for name, gradient in gradients.parts().items():
             gradient = gradient.dense() if isinstance(gradient, Outer) else gradient
             torch.testing.assert_close(gradient, -leaf[name].grad, atol=1e-5, rtol=1e-3)
 
@@ -78,8 +80,9 @@ def test_the_optimizers_equal_those_of_pytorch(adam):
     optimizer = Optimizer(ours, replace((FAST if adam else THESIS).first, weight_decay=0.1), 1.0)
     kind, more = (torch.optim.Adam, {}) if adam else (torch.optim.SGD, {"momentum": 0.9})
     reference = kind([theirs], lr=0.01, weight_decay=0.1, **more)
-    for gradient in torch.randn(6, 7, 5):
-        optimizer.ascend({"weights": 128 * gradient}, 0.01, 0.9)
+    rows, unit = DenseBatch(torch.eye(7)), torch.ones(7)
+    for gradient, pace in zip(torch.randn(6, 7, 5), optimizer.paces([0.01] * 6, 0.9), strict=True):
+        optimizer.ascend(Slope(rows, 128 * gradient, unit, unit[:, None], None), pace)
         theirs.grad = -gradient
         reference.step()
     torch.testing.assert_close(ours["weights"], theirs.detach())

@@ -13,7 +13,8 @@ from rsmdist.kernels.cpu.simd import FLOATS, INTS, aligned_zeros, kernel, prefet
 from rsmdist.kernels.cpu.sparse import Csr
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.threads import spread
-from rsmdist.kernels.update import Gradient, Step
+from rsmdist.kernels.gradients import Gradient
+from rsmdist.kernels.update import Step
 
 Array = np.ndarray
 Target = tuple[Array, Array, Array, Array, Array]  # weights, moments, offsets, totals, step
