@@ -94,7 +94,8 @@ def sweeps(folder):
             "harmonium", model=TRAINING | {"wings": wings, "sparsity_cost": 0.1}, **brief
         ),
         "thesis": given("dbn", model=stacked, recipe="thesis", selection="test", **brief),
-        "guessing": given("rsm", data=few, **brief),
+        # Trained until its guesses are clear: near-ties among them fall otherwise on another CPU.
+        "guessing": given("rsm", data=few, finetune={"epochs": 2, "output_epochs": 12}),
         "retrieval": given(
             "autoencoder",
             model=stacked | {"binary": True},
