@@ -5,11 +5,14 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rsmdist.data.dataset import Item, Source
+from rsmdist.data.scanning import HERE, Look, Scanner
 from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.plan.account import in_words
 from rsmdist.plan.grid import Plan, make_plan
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     import pandas
 
 SweepFile = str | os.PathLike | Mapping
+MANY_FILES = 2000  # new ones, which take longer to check than Ray takes to start
 
 
 def run(
@@ -50,8 +54,8 @@ def run_sweep(
     file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
 ) -> Ledger:
     sweep = load(file, overrides)
-    with _stopping_on_sigterm(), holding(workdir, sweep.name):
-        plan = make_plan(sweep, workdir)
+    with _stopping_on_sigterm(), holding(workdir, sweep.name), _Ray(address) as ray:
+        plan = make_plan(sweep, workdir, ray)
         plan.store.open(create=True)
         schedule = Schedule(plan)
         ledger, before = _ledger(plan, schedule, workdir), latest_entry(workdir, sweep.name)
@@ -74,11 +78,9 @@ def run_sweep(
             if find_losses(schedule) or schedule.queue or schedule.unsuggested or schedule.refits():
                 stake_claim(ledger, plan.store)
                 from rsmdist.cluster.execution import execute
-                from rsmdist.cluster.session import connected
 
-                # Again, as Ray sets a handler of its own.
-                with connected(address) as joined, _stopping_on_sigterm():
-                    execute(schedule, joined, changed)
+                execute(schedule, ray.joined, changed)
+            ray.close()
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
@@ -97,6 +99,32 @@ def run_sweep(
 
             log_winner(mirror.mirror, ledger)
         return ledger
+
+
+class _Ray(ExitStack, Scanner):
+    """A connection that opens when it is first needed, as a finished sweep needs none."""
+
+    def __init__(self, address: str | None) -> None:
+        super().__init__()
+        self.address, self.scanner = address, HERE
+
+    @cached_property
+    def joined(self) -> bool:
+        from rsmdist.cluster.session import connected
+
+        joined = self.enter_context(connected(self.address))
+        self.enter_context(_stopping_on_sigterm())  # again, as Ray sets a handler of its own
+        return joined
+
+    def look(self, items: list[Item], source: Source) -> Iterator[tuple[int, list[Look]]]:
+        if len(items) >= MANY_FILES:
+            from rsmdist.cluster.checking import OnWorkers
+
+            self.scanner = OnWorkers(self.joined)
+        return self.scanner.look(items, source)
+
+    def compute(self, function: Callable[..., Any], *args: Any) -> Any:
+        return self.scanner.compute(function, *args)
 
 
 def check_outcome(ledger: Ledger) -> None:

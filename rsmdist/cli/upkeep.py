@@ -58,14 +58,14 @@ def doctor(
     address: Address = None,
 ) -> None:
     """Check that every node can take part in a sweep."""
-    from rsmdist.cluster.doctor import check_cluster
+    from rsmdist.cluster.doctor import check_cluster, try_gpus
     from rsmdist.cluster.session import connected
     from rsmdist.plan.grid import make_plan
     from rsmdist.spec.file import load
 
     plan = make_plan(load(file, overrides or ()), workdir) if file else None
     with connected(address):
-        print("\n".join(check_cluster(plan)))
+        print("\n".join(check_cluster(plan) + try_gpus()))
     if plan:
         print("Versions agree, and every node sees the data and the store.")
     else:

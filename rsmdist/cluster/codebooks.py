@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import ray
 
-from rsmdist.cluster.resources import IdleCores, gpu_share, my_device, whereabouts
+from rsmdist.cluster.capacity import Capacity
+from rsmdist.cluster.resources import IdleCores, my_device, whereabouts
 from rsmdist.cluster.tasks import RETRIES, as_completed
 from rsmdist.kernels.memory import tune_memory
+from rsmdist.records import Record
 from rsmdist.store.graph import CodebookStage
 from rsmdist.store.shards import Place
 from rsmdist.store.store import Store
@@ -17,7 +19,7 @@ from rsmdist.work.extraction import gather_sample
 class KMeansActor:
     """It keeps nothing but what it checkpoints, so a restarted one carries on."""
 
-    def learn(self, store: Store, codebook: CodebookStage, places: list[Place]) -> None:
+    def learn(self, store: Store, codebook: CodebookStage, places: list[Place]) -> Record:
         tune_memory()
         from rsmdist.features.kmeans import KMeans
         from rsmdist.features.visual import part_of
@@ -30,23 +32,26 @@ class KMeansActor:
             resumable = Resumable(own, codebook.name, trainer, IdleCores())
             resumable.finish(trainer.epochs)
         centres = trainer.result().cpu().numpy()
-        own.write(codebook.name, {"centres": centres, "worker": whereabouts()})
+        own.write(codebook.name, {"centres": centres, "worker": (worker := whereabouts())})
         resumable.tidy()
+        return worker
 
 
 def learn_codebooks(
     store: Store,
     samples: dict[CodebookStage, list[Place]],
-    gpus: float | None,
+    capacity: Capacity,
     advance: Callable[[float], None],
 ) -> None:
     """Side by side. Each actor ends as soon as it is done, which gives its GPU back."""
-    share = gpu_share(gpus, len(samples))
+    capacity.refresh()
+    share = capacity.share(len(samples)) if capacity.slots(1.0) else 0
     actors = {codebook: KMeansActor.options(num_gpus=share).remote() for codebook in samples}  # type: ignore[attr-defined]
     try:
         jobs = ((own, own.learn.remote(store, book, samples[book])) for book, own in actors.items())
-        for actor, _ in as_completed(jobs):
+        for actor, worker in as_completed(jobs):
             ray.kill(actor)
+            capacity.hear(worker)
             advance(1)
     finally:
         for actor in actors.values():

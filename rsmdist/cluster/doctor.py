@@ -2,13 +2,16 @@
 
 import platform
 import uuid
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rsmdist.cluster.resources import gpu_share
+from rsmdist.cluster.capacity import check_gpus
+from rsmdist.cluster.pool import GpuWorker
+from rsmdist.cluster.resources import my_device
 from rsmdist.cluster.tasks import describe
 from rsmdist.data.dataset import Item, digest_of
 from rsmdist.errors import InputError, WorkError
@@ -68,6 +71,51 @@ def examine(
     return faults
 
 
+def _multiply() -> None:
+    import torch
+
+    ones = torch.ones(64, 64, device=my_device())
+    if (ones @ ones).mean().item() != 64:
+        raise WorkError("It multiplies wrongly.")
+
+
+def try_gpus() -> list[str]:
+    """A line about each GPU. All are held at once, so that each is tried."""
+    places = [
+        (_name(node), NodeAffinitySchedulingStrategy(node["NodeID"], False))
+        for node in ray.nodes()
+        for _ in range(int(node["Alive"] and node["Resources"].get("GPU", 0)))
+    ]
+    hire = partial(GpuWorker.options, num_cpus=0, num_gpus=1)  # type: ignore[attr-defined]
+    workers = [hire(scheduling_strategy=place).remote() for _, place in places]
+    answers, lines, faults = [worker.call.remote(_multiply) for worker in workers], [], []
+    try:
+        ray.wait(answers, num_returns=len(answers), timeout=PATIENCE)
+        for (name, _), answer in zip(places, answers, strict=True):
+            try:
+                found = ray.get(answer, timeout=0)[1]
+                works = f"{found['gpu_name']} works" if found["device"] == "cuda" else ""
+                note = f"a worker {found['note']}" if "note" in found else ""
+                lines.append(
+                    f"{name}, GPU {found['gpus'][0]}: {'; '.join(filter(None, (works, note)))}"
+                )
+            except ray.exceptions.GetTimeoutError:
+                lines.append(f"{name}: a GPU is in use, and was not tried")
+            except ray.exceptions.RayError as error:
+                cure = "Check its driver and its build of PyTorch."
+                faults.append(f"{name} cannot compute on a GPU ({describe(error)}). {cure}")
+    finally:
+        for worker in workers:
+            ray.kill(worker)
+    if faults:
+        raise InputError("\n".join(faults))
+    return sorted(lines)
+
+
+def _name(node: dict) -> str:
+    return f"Node {node['NodeManagerAddress']} ({node['NodeManagerHostname']})"
+
+
 def check_cluster(plan: Plan | None) -> list[str]:
     """Raises one error with every fault. Gives a line about each node if there is none."""
     probe, store = f"probes/{uuid.uuid4().hex}", plan.store if plan else None
@@ -84,7 +132,7 @@ def check_cluster(plan: Plan | None) -> list[str]:
         places = (NodeAffinitySchedulingStrategy(node["NodeID"], False) for node in nodes)
         answers = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
         for node, answer in zip(nodes, answers, strict=True):
-            name = f"Node {node['NodeManagerAddress']} ({node['NodeManagerHostname']})"
+            name = _name(node)
             try:
                 faults += [f"{name} {fault}" for fault in ray.get(answer, timeout=PATIENCE)]
             except (ray.exceptions.RayTaskError, ray.exceptions.GetTimeoutError) as error:
@@ -99,7 +147,7 @@ def check_cluster(plan: Plan | None) -> list[str]:
             store.remove(probe)
     try:
         if plan and ray.cluster_resources().get("CPU"):
-            gpu_share(plan.sweep.resources.gpus_per_trial, 1)
+            check_gpus(plan.sweep.resources.gpus_per_trial)
     except InputError as error:
         faults.append(str(error))
     if faults:

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 
+from rsmdist.cluster.capacity import Capacity, check_gpus
 from rsmdist.cluster.doctor import check_cluster
 from rsmdist.cluster.features import FeatureMaker
-from rsmdist.cluster.memory import check_memory
-from rsmdist.cluster.resources import await_workers, gpu_share
+from rsmdist.cluster.memory import Reservations, check_memory
+from rsmdist.cluster.pool import run_long
 from rsmdist.cluster.restoring import restore
-from rsmdist.cluster.tuning import run_refits, run_trials
+from rsmdist.cluster.tasks import await_workers, call, run_all
+from rsmdist.cluster.trials import score_alone
+from rsmdist.cluster.tuning import run_trials
 from rsmdist.errors import WorkError
+from rsmdist.plan.grid import Plan
 from rsmdist.plan.losses import find_losses
 from rsmdist.plan.schedule import Schedule
 from rsmdist.progress import say
+from rsmdist.store.graph import ScoresStage
 from rsmdist.store.store import MissingError
 
 REPAIRS = 20  # of damaged records, in one run
@@ -22,10 +27,12 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
     if joined:
         await_workers()
         check_cluster(plan)
-    check_memory(plan, schedule.largest, gpu_share(plan.sweep.resources.gpus_per_trial, 1))
+    check_gpus(wanted := plan.sweep.resources.gpus_per_trial)
+    capacity = Capacity(wanted, joined)
+    check_memory(plan, schedule.largest, capacity.nodes)
     for _ in range(REPAIRS):
         try:
-            _attempt(schedule, changed)
+            _attempt(schedule, capacity, changed)
             return
         except MissingError as error:
             say(f"The store's copy of {error} was damaged or lost. Computing it again.")
@@ -33,24 +40,27 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
     raise WorkError(f"The store {plan.store.location} keeps losing what is written to it.")
 
 
-def _attempt(schedule: Schedule, changed: Callable[[], None]) -> None:
-    plan, gpus = schedule.plan, schedule.plan.sweep.resources.gpus_per_trial
-    restore(schedule, features := FeatureMaker(plan))
+def _attempt(schedule: Schedule, capacity: Capacity, changed: Callable[[], None]) -> None:
+    plan = schedule.plan
+    restore(schedule, features := FeatureMaker(plan, capacity))
     if schedule.queue or schedule.unsuggested:
         possible = plan.corners if schedule.unsuggested else []
         matrices = features.provide([point.scores for point in schedule.pending + possible])
         plan.sizes.refresh()
-        share = gpu_share(gpus, len(schedule.queue) + schedule.unsuggested)
-        while starved := run_trials(schedule, matrices, share, changed):
-            if not 0 < share < 1:
-                for trial in starved:
-                    schedule.ended(trial, "It fits in no GPU. Use fewer words or hidden units.")
-                break
-            share = min(1.0, 2 * share)
-            say(f"{len(starved)} trials ran out of GPU memory. Each now gets {share:g} of a GPU.")
-            schedule.requeue()
+        run_trials(schedule, matrices, capacity, changed)
     if refits := [point.scores for point in schedule.refits()]:
         changed()
-        run_refits(plan, refits, features.provide(refits), 1.0 if gpu_share(gpus, 1) else 0.0)
+        _refit(plan, refits, features)
     if lost := find_losses(schedule):
         raise MissingError(lost[0].name)
+
+
+def _refit(plan: Plan, leaves: list[ScoresStage], features: FeatureMaker) -> None:
+    """The leaves differ only in their seeds."""
+    title, matrices = "Refitting the winner", features.provide(leaves)
+    memory = Reservations(plan, leaves, features.capacity.nodes)
+    jobs = [(score_alone, plan.store, matrices, [leaf]) for leaf in leaves]
+    if leaves[0].model.learner.uses_gpu:
+        run_long(title, features.capacity, jobs, memory.need(leaves), memory.most)
+    else:
+        run_all(title, [call.options(memory=memory.most).remote(*job) for job in jobs])

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import ray
 
+from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.codebooks import learn_codebooks
-from rsmdist.cluster.resources import gpu_share, my_device, whereabouts
+from rsmdist.cluster.pool import Pool
+from rsmdist.cluster.resources import whereabouts
 from rsmdist.cluster.tasks import as_completed, call, result, run_all
 from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
@@ -35,13 +38,12 @@ class Job(NamedTuple):
     files: int
     work: Callable[..., list[Index]]
     arguments: tuple
-    gpus: float = 0
+    uses_gpu: bool
 
 
 class FeatureMaker:
-    def __init__(self, plan: Plan) -> None:
-        self.corpus, self.store = plan.corpus, plan.store
-        self.gpus = plan.sweep.resources.gpus_per_trial
+    def __init__(self, plan: Plan, capacity: Capacity) -> None:
+        self.corpus, self.store, self.capacity = plan.corpus, plan.store, capacity
         self.matrices: dict[str, Any] = {}  # object references, by key
         self._indexes: dict[Stage, Index] = {}
 
@@ -116,7 +118,7 @@ class FeatureMaker:
         for table, files in needed.items():
             size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
             for items in _chunks(list(self._missing(table, files).values()), size):
-                jobs.append(Job([table], len(items), _extract, (table, items)))
+                jobs.append(Job([table], len(items), _extract, (table, items), _gains(table)))
         self._fill("Extracting features", jobs)
 
     def _learn_codebooks(self, books: list[graph.CodebookStage]) -> None:
@@ -129,7 +131,7 @@ class FeatureMaker:
             missing = self._missing(table, {digest: files[digest] for digest in sampled[table]})
             for digests, inputs in self._shards(origin, missing):
                 arguments = table, digests, inputs, sampler
-                jobs.append(Job([table], len(digests), extraction.sample, arguments))
+                jobs.append(Job([table], len(digests), _sample, arguments, _gains(origin)))
         self._fill("Sampling descriptors", jobs)
         places = {b: [self._index(b.samples)[d] for d in sampled[b.samples]] for b in books}
         for book, sample in places.items():
@@ -139,7 +141,7 @@ class FeatureMaker:
                 )
         if places:
             with bar("Learning codebooks", len(places)) as advance:
-                learn_codebooks(self.store, places, self.gpus, advance)
+                learn_codebooks(self.store, places, self.capacity, advance)
 
     def _count(self, missing: dict[Counted, Files]) -> None:
         siblings: dict[Origin, list[Counted]] = defaultdict(list)
@@ -149,13 +151,13 @@ class FeatureMaker:
         for own in siblings.values():
             for digest, item in {d: i for table in own for d, i in missing[table].items()}.items():
                 alike[tuple(table for table in own if digest in missing[table])][digest] = item
-        share, jobs = gpu_share(self.gpus, 10**6) if alike else 0, []
+        jobs = []
         for tables, files in alike.items():
             text = isinstance(origin := origin_of(tables[0]), graph.TokensStage)
             work: Any = extraction.count_documents if text else _count_images
-            gpus = share * (is_stored(origin) and not text)
+            gains = _gains(origin) or (is_stored(origin) and not text)
             for digests, inputs in self._shards(origin, files):
-                jobs.append(Job(tables, len(digests), work, (tables, digests, inputs), gpus))
+                jobs.append(Job(tables, len(digests), work, (tables, digests, inputs), gains))
         self._fill("Counting", jobs)
 
     def _shards(self, origin: Origin, files: Files) -> Iterator[tuple[list[str], list]]:
@@ -168,12 +170,12 @@ class FeatureMaker:
         return ((digests, [index[digest] for digest in digests]) for digests in by_shard.values())
 
     def _fill(self, title: str, jobs: list[Job]) -> None:
-        submitted = (
-            (job, call.options(num_gpus=job.gpus).remote(job.work, self.store, *job.arguments))
-            for job in jobs
-        )
+        plain, gaining = ([job for job in jobs if job.uses_gpu == own] for own in (False, True))
+        submitted = ((job, call.remote(job.work, self.store, *job.arguments)) for job in plain)
+        calls = [(job.work, self.store, *job.arguments) for job in gaining]
+        pooled = ((gaining[n], own) for n, own in Pool(self.capacity, short=True).run(calls))
         with bar(title, sum(job.files for job in jobs)) as advance:
-            for job, indexes in as_completed(submitted):
+            for job, indexes in chain(as_completed(submitted), pooled):
                 for table, index in zip(job.tables, indexes, strict=True):
                     self._index(table).update(index)
                 advance(job.files)
@@ -193,12 +195,21 @@ def _arrived(counts: Any) -> None:
     """Passes on a failure to make a matrix, without bringing the matrix to the driver."""
 
 
+def _gains(origin: Origin) -> bool:
+    """From a GPU, in describing the files."""
+    return isinstance(origin, graph.DescriptorsStage) and origin.describer.uses_gpu
+
+
 def _extract(*args: Any) -> list[Index]:
-    return extraction.extract(*args, whereabouts())  # type: ignore[call-arg]
+    return extraction.extract(*args, worker := whereabouts(), worker["device"])  # type: ignore[call-arg]
+
+
+def _sample(*args: Any) -> list[Index]:
+    return extraction.sample(*args, whereabouts()["device"])  # type: ignore[call-arg]
 
 
 def _count_images(*args: Any) -> list[Index]:
-    return extraction.count_images(*args, my_device().type)  # type: ignore[call-arg]
+    return extraction.count_images(*args, whereabouts()["device"])  # type: ignore[call-arg]
 
 
 def _chunks(things: list, size: int) -> list[list]:

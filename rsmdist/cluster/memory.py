@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from rsmdist.cluster.resources import live_nodes
+from rsmdist.cluster.resources import Node
 from rsmdist.errors import InputError
 from rsmdist.plan.grid import Plan
 from rsmdist.plan.memory import peak_memory
@@ -16,16 +16,23 @@ SIZING = ("features.words", "model.hidden", "model.rbm_hidden", "model.cells")
 BATCHES, LARGE_BATCH = ("model.batch_size", "finetune.batch_size"), 1024
 
 
-def _limits(share: float) -> tuple[float, float]:
+def _limits(nodes: list[Node], share: float) -> tuple[float, float]:
     """A job's part of a full node, and the largest node. No limits if a node's is unknown."""
-    nodes = [node for node in live_nodes() if node.slots(share)]
+    nodes = [node for node in nodes if node.slots(share)]
     if not nodes or not all(node.memory for node in nodes):
         return math.inf, math.inf
     return min(n.memory // n.slots(share) for n in nodes), max(n.memory for n in nodes)
 
 
-def check_memory(plan: Plan, points: list[Point], share: float) -> None:
-    largest = _limits(share)[1]
+def check_memory(plan: Plan, points: list[Point], nodes: list[Node]) -> None:
+    """A share of a GPU that the sweep file sets keeps the networks on nodes that have one."""
+    share = plan.sweep.resources.gpus_per_trial or 0
+    for gains in (True, False):
+        own = [point for point in points if point.model.learner.uses_gpu == gains]
+        _check_fit(plan, own, _limits(nodes, share * gains)[1])
+
+
+def _check_fit(plan: Plan, points: list[Point], largest: float) -> None:
     if over := [point for point in points if peak_memory(plan.sizes, point.scores) > largest]:
         worst = max(over, key=lambda point: peak_memory(plan.sizes, point.scores))
         params = worst.params
@@ -43,15 +50,15 @@ def check_memory(plan: Plan, points: list[Point], share: float) -> None:
 class Reservations:
     """The bytes that jobs reserve: none at all, if even the largest leaves room for its neighbours."""
 
-    def __init__(self, plan: Plan, leaves: Iterable[ScoresStage], share: float) -> None:
-        self.sizes, (self.part, self.largest) = plan.sizes, _limits(share)
-        need = self._need(leaves)
+    def __init__(self, plan: Plan, leaves: Iterable[ScoresStage], nodes: list[Node]) -> None:
+        self.sizes, (self.part, self.largest) = plan.sizes, _limits(nodes, 0)
+        need = self.need(leaves)
         self.most = self._rounded(need) if need > self.part else 0
 
     def of(self, leaves: Iterable[ScoresStage]) -> int:
-        return self.most and min(self.most, self._rounded(self._need(leaves)))
+        return self.most and min(self.most, self._rounded(self.need(leaves)))
 
-    def _need(self, leaves: Iterable[ScoresStage]) -> int:
+    def need(self, leaves: Iterable[ScoresStage]) -> int:
         return max((peak_memory(self.sizes, leaf) for leaf in leaves), default=0)
 
     def _rounded(self, need: int) -> int:

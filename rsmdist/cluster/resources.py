@@ -1,4 +1,4 @@
-"""How much of the cluster there is, and what a worker may use of it."""
+"""What the nodes offer, and what a worker may use of it."""
 
 import math
 import os
@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import ray
 
-from rsmdist.errors import InputError
-from rsmdist.progress import say
+from rsmdist.records import Record
 
 if TYPE_CHECKING:
     import torch
 
-TRIALS_PER_GPU = 4
+NO_CUDA = "was given a GPU but PyTorch there has no CUDA, so it used the CPU"
 
 
 class Node(NamedTuple):
     cpus: float
     gpus: float
     memory: float
+    id: str = ""
+    launched: bool = False  # by an autoscaler, which may launch more
 
     def slots(self, share: float, memory: int = 0) -> int:
         """How many jobs of one CPU, this share of a GPU and this memory one node runs at once."""
@@ -28,35 +29,12 @@ class Node(NamedTuple):
 
 
 def live_nodes() -> list[Node]:
-    offers = (node["Resources"] for node in ray.nodes() if node["Alive"])
-    return [Node(*(own.get(name, 0) for name in ("CPU", "GPU", "memory"))) for own in offers]
+    return [_node(node) for node in ray.nodes() if node["Alive"]]
 
 
-def await_workers() -> None:
-    if ray.cluster_resources().get("CPU"):
-        return
-    say("The cluster has no worker yet. Asking for one, and waiting.")
-    ray.get(ray.remote(num_cpus=1)(lambda: None).remote())  # a waiting task wakes the autoscaler
-
-
-def gpu_share(wanted: float | None, jobs: int) -> float:
-    """Each job's part of a GPU: by default, the largest at which all jobs run at once."""
-    nodes = [node for node in live_nodes() if node.gpus and node.cpus]
-    if wanted and not nodes:
-        raise InputError(
-            f"resources.gpus_per_trial is {wanted:g}, but no node has both a GPU and a CPU. "
-            "Add one, or leave the setting out."
-        )
-    if wanted is not None or not nodes:
-        return wanted or 0.0
-    per_gpu = math.ceil(jobs / sum(node.gpus for node in nodes))
-    cpus_per_gpu = min(node.cpus // node.gpus for node in nodes)
-    sharing = max(1, min(per_gpu, cpus_per_gpu, TRIALS_PER_GPU))
-    return math.floor(1e4 / sharing) / 1e4  # Ray's precision
-
-
-def slots(share: float, memory: int = 0) -> int:
-    return sum(node.slots(share, memory) for node in live_nodes())
+def _node(node: dict) -> Node:
+    cpus, gpus, memory = (node["Resources"].get(name, 0) for name in ("CPU", "GPU", "memory"))
+    return Node(cpus, gpus, memory, node["NodeID"], "ray.io/node-group" in node["Labels"])
 
 
 def my_device() -> "torch.device":
@@ -66,9 +44,20 @@ def my_device() -> "torch.device":
     return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
 
 
-def whereabouts() -> dict:
+def whereabouts() -> Record:
+    """A worker's output never reaches the user, so its `note` travels with its results."""
     gpus = [str(gpu) for gpu in ray.get_gpu_ids()]
-    return {"node": ray.util.get_node_ip_address(), "process": os.getpid(), "gpus": gpus}
+    worker = {"node": ray.util.get_node_ip_address(), "process": os.getpid(), "gpus": gpus}
+    return worker | (_gpu_facts() if gpus else {"device": "cpu"})
+
+
+def _gpu_facts() -> Record:
+    import torch
+
+    if my_device().type == "cpu":
+        return {"device": "cpu", "note": NO_CUDA}
+    card = torch.cuda.get_device_properties(0)
+    return {"device": "cuda", "gpu_name": card.name, "gpu_memory": card.total_memory}
 
 
 class IdleCores:

@@ -4,8 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from rsmdist.cluster.features import FeatureMaker
-from rsmdist.cluster.resources import gpu_share
-from rsmdist.cluster.tasks import call, run_all
+from rsmdist.cluster.pool import run_long
 from rsmdist.cluster.trials import open_workshop
 from rsmdist.plan.losses import find_losses, read_again
 from rsmdist.plan.schedule import Schedule
@@ -25,9 +24,8 @@ def restore(schedule: Schedule, features: FeatureMaker) -> None:
     for layer in sorted(layers, key=lambda layer: layer.epochs):
         by_run[layer.stack[0].run].append(layer)
     store, matrices = schedule.store, features.provide(layers)
-    task = call.options(num_gpus=1.0 if gpu_share(features.gpus, 1) else 0.0)
-    jobs = [task.remote(_pretrain, store, matrices, own) for own in by_run.values()]
-    run_all("Restoring layers", jobs)
+    jobs = [(_pretrain, store, matrices, own) for own in by_run.values()]
+    run_long("Restoring layers", features.capacity, jobs)
 
 
 def _pretrain(store: Store, matrices: dict[str, Any], layers: list[LayerStage]) -> None:

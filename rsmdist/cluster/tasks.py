@@ -1,6 +1,7 @@
 """Running many small jobs as Ray tasks, with their failures put into words."""
 
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -10,7 +11,7 @@ from ray.exceptions import RayError, RayTaskError, WorkerCrashedError
 
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
-from rsmdist.progress import bar
+from rsmdist.progress import bar, say
 from rsmdist.store.store import MissingError
 
 RETRIES = 5  # after the loss of a worker or a node
@@ -18,13 +19,25 @@ SPARING = "Lower features.words or model.hidden, or give each core more memory."
 IN_FLIGHT = 2000  # enough to keep an autoscaler asking, and few enough to bound the driver's memory
 
 
-@ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=[ConnectionError, TimeoutError])  # type: ignore[call-overload]
-def call(function: Callable[..., Any], *args: Any) -> Any:
+def prepared(function: Callable[..., Any], *args: Any) -> Any:
     import cv2
 
     cv2.setNumThreads(1)  # OpenCV ignores the limit that Ray sets for other libraries
     tune_memory()
     return function(*args)
+
+
+@ray.remote(num_cpus=1, max_retries=RETRIES, retry_exceptions=[ConnectionError, TimeoutError])  # type: ignore[call-overload]
+def call(function: Callable[..., Any], *args: Any) -> Any:
+    return prepared(function, *args)
+
+
+def await_workers() -> None:
+    if ray.cluster_resources().get("CPU"):
+        return
+    say("The cluster has no worker yet. Asking for one, and waiting.")
+    # A waiting task wakes the autoscaler.
+    list(as_completed([(None, ray.remote(num_cpus=1)(lambda: None).remote())]))
 
 
 def cause_of(error: BaseException) -> BaseException:
@@ -63,10 +76,23 @@ def as_completed(jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
     """Each (tag, reference) as (tag, result). `jobs` is read lazily, so it can submit as it goes."""
     jobs = iter(jobs)
     running: dict[Any, Any] = {}
-    while True:
-        running |= {reference: tag for tag, reference in islice(jobs, IN_FLIGHT - len(running))}
-        if not running:
-            return
-        ray.wait(list(running), num_returns=min(len(running), 1 + len(running) // 50), timeout=1)
-        for reference in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
-            yield running.pop(reference), result(reference)
+    try:
+        while True:
+            more = islice(jobs, IN_FLIGHT - len(running))
+            running.update((reference, tag) for tag, reference in more)
+            if not running:
+                return
+            for reference in finished(running):
+                yield running.pop(reference), result(reference)
+    finally:  # on a connection that stays open, they would keep the cluster large
+        for reference in running:
+            ray.cancel(reference)
+
+
+def finished(references: Collection[Any]) -> list[Any]:
+    """Waits up to a second, and for several at a time, as each wait costs as much as all of them."""
+    if not (count := len(references)):
+        time.sleep(1)
+        return []
+    ray.wait(list(references), num_returns=1 + count // 50, timeout=1)
+    return ray.wait(list(references), num_returns=count, timeout=0)[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 from ray import tune
 
-from rsmdist.cluster.resources import IdleCores, my_device, slots, whereabouts
+from rsmdist.cluster.resources import IdleCores, live_nodes, my_device, whereabouts
 from rsmdist.cluster.tasks import call
 from rsmdist.kernels.memory import tune_memory
 from rsmdist.plan.schedule import Trial
@@ -53,35 +53,44 @@ class Pretraining(tune.Trainable):
         config: dict,
         store: Store,
         matrices: dict[str, Any],
-        share: float,
         crowd: int,
+        pruning: bool,
         memory: int,
     ) -> None:
-        """`crowd` is the number of trials, or 0 if leaves must not run as tasks.
+        """`crowd` is the number of trials. Where there are more cores, leaves run as tasks.
 
         No trial reserves more than `memory`. Room for a task is counted in that size, so a task
         that is waited for can always start.
         """
-        self.memory = memory
-        self.store, self.matrices, self.share, self.crowd = store, matrices, share, crowd
+        self.store, self.matrices, self.memory = store, matrices, memory
+        self.crowd, self.pruning, self.on_gpu = crowd, pruning, bool(ray.get_gpu_ids())
         self.shop = open_workshop(store, matrices)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict) -> bool:
         self.trial: Trial = new_config["trial"]
-        self.index = 0
+        self.index, self.resting, self.ended = 0, False, False
         self.farmed: dict[Any, list[ScoresStage]] = {}
         return True
 
     def step(self) -> dict[str, Any]:
+        """A step that may be the trial's last is followed by an empty one; see `tuning._Bridge`."""
         import torch
 
+        if self.resting or self.ended:
+            self.resting = False
+            return {}
         try:
-            return self._step()
+            report = self._step()
         except torch.OutOfMemoryError:
             self.shop = open_workshop(self.store, self.matrices)
             torch.cuda.empty_cache()
-            return {"out_of_memory": True, "done": True}
+            report = {"out_of_memory": True, "ended": True}
+        self.ended, self.resting = (
+            report.get("ended", False),
+            self.pruning and "milestone" in report,
+        )
+        return report | {f"worker.{name}": value for name, value in whereabouts().items()}
 
     def _step(self) -> dict[str, Any]:
         from rsmdist.kernels.threads import own_threads
@@ -97,30 +106,32 @@ class Pretraining(tune.Trainable):
                     for leaf in later.leaves:
                         self.store.of(leaf).write(leaf.name, {"error": str(error)})
                 self._collect()
-                return {"done": True}
+                return {"ended": True}
             if epochs < milestone.epochs:
                 return {"epochs": epochs}
         self.index += 1
         last = self.index == len(self.trial.milestones)
         groups = _sharing_layers(milestone.leaves)
-        needs = {"num_gpus": self.share, "memory": self.memory}
-        if self.crowd and self.crowd < slots(self.share, self.memory):
+        # A verdict needs its leaves at once, and a GPU is through them before a task has begun.
+        if not (self.pruning or self.on_gpu) and self._spare() > 0:
             for leaves in groups[: len(groups) - last]:
-                options = call.options(**needs, scheduling_strategy="DEFAULT")
+                options = call.options(memory=self.memory, scheduling_strategy="DEFAULT")
                 self.farmed[options.remote(score_alone, self.store, self.matrices, leaves)] = leaves
             groups = groups[len(groups) - last :]
         for leaves in groups:
             score_leaves(self.shop, leaves)
         if last:
             self._collect()
-        return {"epochs": milestone.epochs, "milestone": self.index - 1, "done": last}
+        return {"epochs": milestone.epochs, "milestone": self.index - 1, "ended": last}
+
+    def _spare(self) -> int:
+        return sum(node.slots(0, self.memory) for node in live_nodes()) - self.crowd
 
     def _collect(self) -> None:
         """Wait for the leaves that run as tasks, and do here those that are left or have failed."""
         while self.farmed:
             waiting = ray.wait(list(self.farmed), num_returns=len(self.farmed), timeout=0)[1]
-            spare = slots(self.share, self.memory) - self.crowd
-            if 0 < len(waiting) <= spare:
+            if 0 < len(waiting) <= self._spare():
                 ray.wait(waiting, timeout=2)
                 continue
             reference = (waiting or list(self.farmed))[-1]

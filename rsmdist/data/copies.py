@@ -1,8 +1,9 @@
 """Near-copies: a picture saved again in another format, quality or size, or a text retyped."""
 
 import base64
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -32,6 +33,7 @@ class Prints(NamedTuple):
     digests: Sequence[str]
     likenesses: Sequence[str]  # from `text_print` or `picture_print`; empty for counts
     pictures: bool
+    compute: Callable[..., Any] = call  # calls a function, perhaps on another machine
 
     def groups(self, rows: np.ndarray) -> np.ndarray:
         """For each row, the least digest among its copies. The rows' order does not matter."""
@@ -39,8 +41,7 @@ class Prints(NamedTuple):
         keys = [self.likenesses[row] for row in rows.tolist()]
         if self.pictures and digests:
             by_digest = dict(sorted(zip(digests, keys, strict=True)))
-            flat = b"".join(map(base64.b64decode, by_digest.values()))
-            linked = _linked(np.frombuffer(flat, np.uint8).reshape(-1, SIDE, SIDE))
+            linked = self.compute(_linked, [*by_digest.values()]).tolist()
             number = dict(zip(by_digest, map(str, linked), strict=True))
             keys = [number[digest] for digest in digests]
         least: dict[str, str] = {}
@@ -58,12 +59,13 @@ def _slopes(thumbnails: np.ndarray) -> np.ndarray:
     return slopes / np.where(norms < SIDE, np.inf, norms)  # blank pictures are like no other
 
 
-def _linked(thumbnails: np.ndarray) -> np.ndarray:
+def _linked(prints: list[str]) -> np.ndarray:
     """Each round sorts by a random hash and compares neighbours, so the work grows with the rows."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    count = len(thumbnails)
+    count, flat = len(prints), b"".join(map(base64.b64decode, prints))
+    thumbnails = np.frombuffer(flat, np.uint8).reshape(-1, SIDE, SIDE)
     planes = np.random.default_rng(0).standard_normal((2 * SIDE * (SIDE - 1), 32 * ROUNDS), "f")
     signs = (_slopes(thumbnails[top : top + CHUNK]) @ planes > 0 for top in range(0, count, CHUNK))
     hashes = np.concatenate([np.packbits(own, 1).view(">u4") for own in signs])

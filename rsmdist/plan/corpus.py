@@ -11,7 +11,7 @@ from rsmdist.data.copies import SIDE, Prints
 from rsmdist.data.dataset import Dataset, Item, Source, as_columns, digest_of
 from rsmdist.data.partition import Partition, partition, review
 from rsmdist.data.readers import FORMATS
-from rsmdist.data.scanning import scan
+from rsmdist.data.scanning import HERE, Scanner, scan
 from rsmdist.errors import InputError, counted, printable, some
 from rsmdist.metrics.objectives import OBJECTIVES, Objective, name_for, objective_named
 from rsmdist.plugins import Plugin, is_plugin
@@ -76,8 +76,8 @@ class Corpus:
         return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}"
 
 
-def load_corpus(sweep: Sweep, workdir: Path) -> Corpus:
-    corpus = examine(sweep, workdir)
+def load_corpus(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
+    corpus = examine(sweep, workdir, scanner)
     if problems := corpus.dataset.problems:
         notes = [f"Note: {note}" for note in corpus.dataset.notes]
         raise InputError(
@@ -86,10 +86,10 @@ def load_corpus(sweep: Sweep, workdir: Path) -> Corpus:
     return corpus
 
 
-def examine(sweep: Sweep, workdir: Path) -> Corpus:
+def examine(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
     """The data set's `problems` say whether a sweep can run on it."""
     data = sweep.data
-    dataset, prints = _read(sweep, workdir)
+    dataset, prints = _read(sweep, workdir, scanner)
     name = sweep.objective or ("accuracy" if dataset.labels.ndim == 1 else "map")
     measure = sweep.plugin(name) if is_plugin(name) else None
     objective = objective_named(name := name_for(measure) if measure else name)
@@ -115,7 +115,7 @@ def corpus_of(ledger: Ledger) -> Corpus | None:
     return corpus if corpus.fingerprint == ledger.data_fingerprint else None
 
 
-def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
+def _read(sweep: Sweep, workdir: Path, scanner: Scanner) -> tuple[Dataset, Prints]:
     """Each new file is decoded once, so that a bad one shows before any long work."""
     data, medium = sweep.data, sweep.medium
     columns = as_columns(data.columns)
@@ -126,7 +126,7 @@ def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
         dataset.notes.append("data.columns has no effect, as data.format is not table.")
     memory = workdir / "scans" / f"{fingerprint([data.path, medium, data.encoding, SIDE])}.json"
     with bar("Checking files", len(dataset.items)) as advance:
-        looks = scan(dataset.items, source, memory, advance)
+        looks = scan(dataset.items, source, memory, advance, scanner)
     pairs = zip(dataset.items, looks, strict=True)
     dataset.items = [Item(*item[:4], look.digest) for item, look in pairs]
     if bad := [look.defect for look in looks if look.defect]:
@@ -143,4 +143,4 @@ def _read(sweep: Sweep, workdir: Path) -> tuple[Dataset, Prints]:
         guesses = [f"{counted(count, 'file')} as {name}" for name, count in used.most_common()]
         dataset.notes.append(f"Reading {some(guesses)}. If that is wrong, set data.encoding.")
     digests, likenesses = [look.digest for look in looks], [look.likeness for look in looks]
-    return dataset, Prints(digests, likenesses, medium == "images")
+    return dataset, Prints(digests, likenesses, medium == "images", scanner.compute)

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
+from rsmdist.data.scanning import HERE, Scanner
 from rsmdist.errors import InputError
 from rsmdist.features.descriptors import DESCRIPTORS
 from rsmdist.features.own import OwnDescriber
@@ -22,6 +23,7 @@ from rsmdist.store.store import Store
 MAX_POINTS = 20_000
 MAX_KERNEL_CELLS = 30_000**2  # of the kernel matrix, and of the dense training rows
 EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
+STARTUP = 6  # suggestions that TPE draws at random
 COUNT_AXES = ("features.", "model.scaling", "model.length", "model.cells", "model.wings")
 FEATURE_AXES = ("features.", "model.kind", "model.cells", "model.wings", "seed")
 
@@ -76,9 +78,9 @@ def _top(axis: list | Range) -> list:
     return sorted(numbers)[-1:] + [value for value in axis if type(value) not in (int, float)]
 
 
-def make_plan(sweep: Sweep, workdir: Path) -> Plan:
+def make_plan(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Plan:
     _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
-    corpus = load_corpus(sweep, workdir)
+    corpus = load_corpus(sweep, workdir, scanner)
     spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
     _check_use(plan)

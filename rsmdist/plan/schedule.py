@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rsmdist.models.networks import finetuning_of
-from rsmdist.plan.grid import EVERY, Plan
+from rsmdist.plan.grid import EVERY, STARTUP, Plan
 from rsmdist.plan.points import Point
 from rsmdist.results.rows import Row, by_group, merit, ranking_metric, winners
 from rsmdist.store.constants import DECIDING, constants_for
@@ -17,6 +17,7 @@ from rsmdist.store.stages import VERSIONS, Stage, fingerprint
 
 KEPT_SHARE = 1 / 3  # of the trials at each milestone, under ASHA
 REDRAWS = 20  # of a suggestion that repeats an earlier one
+ROUNDS = 4  # of suggestions, at least, for which TPE asks for nodes: it learns only between them
 
 
 class Milestone(NamedTuple):
@@ -39,6 +40,10 @@ class Trial:
         return [leaf for milestone in self.milestones for leaf in milestone.leaves]
 
     @property
+    def uses_gpu(self) -> bool:
+        return self.milestones[0].leaves[0].model.learner.uses_gpu
+
+    @cached_property
     def cost(self) -> float:
         """A rough measure, to start long trials first and to show progress."""
         return sum(map(leaf_cost, self.leaves)) + self.epoch_cost * self.milestones[-1].epochs
@@ -57,6 +62,14 @@ def leaf_cost(scores: ScoresStage) -> float:
     return sum(costs) or 5000
 
 
+def _run_of(point: Point) -> str:
+    """The same for all seeds, so that they are pruned together."""
+    assert point.first is not None
+    counting = "features.", "model.cells", "model.wings"
+    features = {name: v for name, v in point.params.items() if name.startswith(counting)}
+    return fingerprint([point.first.run.settings | {"seed": None}, features])
+
+
 class Schedule:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.store, self.search = plan, plan.store, plan.sweep.search
@@ -66,6 +79,7 @@ class Schedule:
         self.queue: deque[Trial] = deque()
         self.suggestions: list[tuple[dict[str, Any], list[Row]]] = []
         self._learnt: set[int] = set()
+        self._rungs: dict[int, dict[str, str]] = defaultdict(dict)  # by epochs, each row's run
         self._exhausted = self.search.method == "grid"
         # Without the test rows, which must not change what is suggested or pruned.
         parts = "train", "validation", "unlabelled"
@@ -83,6 +97,17 @@ class Schedule:
     @property
     def unsuggested(self) -> int:
         return 0 if self._exhausted else self.search.trials - len(self.suggestions)
+
+    @property
+    def unsuggested_trials(self) -> int:
+        return self.unsuggested * len(self.plan.sweep.seed)
+
+    def worth_starting(self, begun: int) -> int:
+        """How many unsuggested trials are worth more nodes, beside those that have `begun`."""
+        if self.search.method != "tpe":
+            return self.unsuggested_trials
+        together = max(STARTUP, self.search.trials // ROUNDS) * len(self.plan.sweep.seed)
+        return max(0, min(self.unsuggested_trials, together - begun))
 
     @property
     def _next_suggestion(self) -> str:
@@ -141,6 +166,8 @@ class Schedule:
                 self.points[point.id] = point
                 self.rows[point.id] = Row(point.id, point.params, point.scores)
                 self.rows[point.id].refresh(self.store)
+                if point.first and self.search.prune != "none":
+                    self._rungs[point.params["model.epochs"]][point.id] = _run_of(point)
         return [self.rows[point.id] for point in points]
 
     def _enqueue(self, points: list[Point], afresh: bool = False) -> None:
@@ -168,27 +195,20 @@ class Schedule:
         """ASHA: is this among the best trials that have reached these epochs so far?"""
         if self.search.prune == "none":
             return True
-        epochs, run = rows[0].params["model.epochs"], self._run_of(rows[0])
+        rung = self._rungs[epochs := rows[0].params["model.epochs"]]
+        run = rung[rows[0].id]
         name = f"{self.journal}/verdict-{run}-{epochs}"
         if stored := self.store.meta(name):
             return stored["continues"]
         best: dict[str, float] = defaultdict(lambda: -math.inf)
-        for row in self.rows.values():
-            if row.outcome and self.points[row.id].first and row.params["model.epochs"] == epochs:
-                best[self._run_of(row)] = max(best[self._run_of(row)], merit(row, self.metric))
+        for id_, own in rung.items():
+            if (row := self.rows[id_]).outcome:
+                best[own] = max(best[own], merit(row, self.metric))
         ahead = sum(value > best[run] for value in best.values())
         verdict = best[run] > -math.inf and ahead < math.ceil(KEPT_SHARE * len(best))
         if decide:
             self.store.write(name, {"continues": verdict})
         return verdict or not decide
-
-    def _run_of(self, row: Row) -> str:
-        """The same for all seeds, so that they are pruned together."""
-        first = self.points[row.id].first
-        assert first is not None
-        counting = "features.", "model.cells", "model.wings"
-        features = {name: v for name, v in row.params.items() if name.startswith(counting)}
-        return fingerprint([first.run.settings | {"seed": None}, features])
 
     @cached_property
     def _suggester(self) -> Any:

@@ -6,7 +6,7 @@ import optuna
 from optuna import distributions
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from rsmdist.plan.grid import EVERY, Space
+from rsmdist.plan.grid import EVERY, STARTUP, Space
 from rsmdist.seeds import stream
 from rsmdist.spec.axes import Range
 
@@ -26,7 +26,7 @@ class Suggester:
     def suggest(self, attempt: str, explore: bool) -> Suggestion:
         seed = stream(self.seed, attempt) % 2**32
         tpe = self.method == "tpe" and not explore
-        guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=6)
+        guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTUP)
         self.study.sampler = guided if tpe else optuna.samplers.RandomSampler(seed)
         trial = self.study.ask({"block": self.distributions["block"]})
         for name, kind in self.distributions.items():

@@ -24,6 +24,7 @@ class Mirror:
         self.stopping = False
         self.experiment = experiment_for(self.client, uri, ledger)
         self.known: dict[str, tuple[str, dict[str, str]]] = {}  # each point's run and its tags
+        self._seen: dict[str, tuple] = {}  # each point's status and outcome, at its last sync
         token = None
         while True:
             page = self.client.search_runs(
@@ -41,12 +42,15 @@ class Mirror:
 
     def sync(self, ledger: Ledger) -> int:
         """Write what differs, and give the number of runs that did."""
-        runs, written = runs_of(ledger), 0
-        for point, run in runs.items():
-            known = self.known.get(point, ("", {}))[1].get(STATE)
-            if not self.stopping and known != (state := run.state):
-                self._write(point, run, state)
+        same = {r.id for r in ledger.rows if self._seen.get(r.id) == (r.status, r.outcome)}
+        written = 0
+        for row, run in runs_of(ledger, () if ledger.complete else same):
+            if self.stopping:
+                break
+            if self.known.get(row.id, ("", {}))[1].get(STATE) != (state := run.state):
+                self._write(row.id, run, state)
                 written += 1
+            self._seen[row.id] = row.status, row.outcome
         current = {row.id for row in ledger.rows}
         for point, (run_id, tags) in self.known.items():
             marked = tags.get(SUPERSEDED) == "true" and tags.get(STATE)

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from rsmdist.metrics.retrieval import RECALLS
@@ -28,15 +29,14 @@ class Run(NamedTuple):
         return fingerprint(self)
 
 
-def runs_of(ledger: Ledger) -> dict[str, Run]:
-    """By point. A pending point has no run yet, so no run is ever left RUNNING."""
+def runs_of(ledger: Ledger, skipped: Container[str]) -> Iterator[tuple[Row, Run]]:
+    """A pending point has no run yet, so no run is ever left RUNNING."""
     names, classes = varying(ledger.rows), metric_names(ledger.classes)
     best = {row.id for row in ledger.winners()} if ledger.complete else set()
-    runs = {}
-    for group in ranked(ledger.rows, ledger.metric):
+    for group in ranked(ledger.rows, ledger.metric) if ledger.complete else [ledger.rows]:
         shared = seed_statistics(group) if ledger.complete else {}
         for row in group:
-            if row.status in STATUSES:
+            if row.status in STATUSES and row.id not in skipped:
                 tags = {
                     "mlflow.runName": label(row, names)[:240],
                     POINT: row.id,
@@ -49,11 +49,12 @@ def runs_of(ledger: Ledger) -> dict[str, Run]:
                     "data_fingerprint": ledger.data_fingerprint,
                     "code_version": (row.outcome or {}).get("code_version", ledger.code_version),
                 }
+                worker = (row.outcome or {}).get("worker", {})
+                tags |= {name: worker[name] for name in ("device", "note") if name in worker}
                 params = {name: show(value)[:2000] for name, value in row.resolved.items()}
                 metrics = [(name, value, 0) for name, value in (row.metrics | shared).items()]
                 finite = [own for own in metrics + _details(row, classes) if math.isfinite(own[1])]
-                runs[row.id] = Run(STATUSES[row.status], params, tags, finite)
-    return runs
+                yield row, Run(STATUSES[row.status], params, tags, finite)
 
 
 def _details(row: Row, classes: list[str]) -> list[tuple[str, float, int]]:
