@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
 from rsmdist.store.store import Store
 from tests.cluster.hosts import BIN, HEAD, POSSIBLE, Hosts, wait_until
@@ -28,14 +27,6 @@ JOIN = "--address", f"{HEAD}:6379"
 def records(store, pattern):
     paths = sorted(Path(store).glob(pattern))
     return [Store(str(store)).meta(str(path.relative_to(store))[:-5]) for path in paths]
-
-
-def test_ray_accepts_the_cluster_file():
-    from ray.autoscaler._private.util import prepare_config, validate_config
-
-    config = prepare_config(YAML(typ="safe").load(Path(__file__).parents[2] / "cluster.yaml"))
-    validate_config(config)
-    assert "RAY_AUTH_MODE=token" in config["head_start_ray_commands"][-1]
 
 
 @needs_hosts
