@@ -6,7 +6,9 @@ from typing import Protocol, Self, cast
 import torch
 from torch import Generator, Tensor
 
+from rsmdist.kernels import gpu
 from rsmdist.kernels.dense import matmul
+from rsmdist.kernels.fusing import fused
 from rsmdist.kernels.random import bernoulli
 
 
@@ -48,6 +50,10 @@ class DenseBatch:
     def like(self, values: Tensor) -> Self:
         return type(self)(values)
 
+    def split(self, size: int) -> list[Self]:
+        sums = [] if self.sums is None else [self.sums.split(size)]
+        return list(map(type(self), self.values.split(size), *sums))
+
     def stack(self, other: Self) -> Self:
         return type(self)(torch.cat([self.values, other.values]))
 
@@ -65,5 +71,7 @@ class DenseBatch:
         return self.values.square().sum(1)
 
     def dropout(self, rate: float, generator: Generator) -> Self:
+        if fused():
+            return type(self)(*gpu.rows.dropout(self.values, rate))
         kept = bernoulli(torch.full_like(self.values, 1 - rate), generator)
         return type(self)(kept.mul_(self.values).div_(1 - rate))

@@ -1,7 +1,7 @@
 """Whether a GPU's tuned training step is running.
 
-Only there do primitives take their Triton forms, whose products are rounded to TF32. Scores and
-predictions keep float32.
+Only there do primitives take their Triton forms, whose products are rounded to bfloat16 or TF32.
+Scores and predictions keep float32.
 """
 
 from collections.abc import Iterator

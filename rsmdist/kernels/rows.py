@@ -47,7 +47,8 @@ class DeviceRows:
 
     def take(self, index: Tensor) -> Batch:
         if fused():
-            return gpu.rows.take(self.starts, self.columns, self.values, self.shape[1], index)
+            entries = self.starts, self.columns, self.values
+            return DenseBatch(*gpu.rows.take(*entries, self.shape[1], index))
         stops = self.starts[index + 1]
         ends = (stops - self.starts[index]).cumsum(0)
         slots = torch.arange(int(self.most_entries[len(index) - 1]), device=self.device)

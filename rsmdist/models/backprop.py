@@ -97,8 +97,8 @@ class Descent:
         """The settings that the rows can decide."""
         return {name: getattr(self.settings, name) for name in ("learning_rate", "input_dropout")}
 
-    def step(self, index: Tensor, paces: Sequence[Pace]) -> None:
-        batch, loss = self.rows.take(index), partial(self.targets.loss, index=index)
+    def step(self, batch: Batch, index: Tensor, paces: Sequence[Pace]) -> None:
+        loss = partial(self.targets.loss, index=index)
         value, gradients = backpropagate(self.layers, batch, loss, self.settings, self.generator)
         for optimizer, gradient, pace in zip(self.optimizers, gradients, paces, strict=True):
             optimizer.ascend(gradient, pace)

@@ -109,17 +109,14 @@ class Pretrainer:
     def epochs_done(self) -> int:
         return len(self.losses) - 1
 
-    def step(self, index: Tensor, pace: Pace) -> None:
-        batch = self.rows.take(index)
+    def step(self, batch: Batch, _: Tensor, pace: Pace) -> None:
         gradients = cd_gradients(self.model, batch, self.settings, self.generator, self.chains)
         self.optimizer.ascend(gradients, pace)
 
     @own_threads()
     def epoch(self) -> None:
-        rates, momentum = (
-            [self.rate] * self.steps.count,
-            self.settings.momentum_in(self.epochs_done),
-        )
+        rates = [self.rate] * self.steps.count
+        momentum = self.settings.momentum_in(self.epochs_done)
         self.steps.epoch(self.step, self.optimizer.paces(rates, momentum))
         self.losses.append(self.steps.measure(partial(self.model.reconstruction_loss, self._probe)))
         if diverged(self.losses):

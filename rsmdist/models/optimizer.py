@@ -14,9 +14,8 @@ from rsmdist.records import Record
 
 ADAM_MEMORY, ADAM_FLOOR = 0.999, 1e-8
 EXPLOSION = 20  # times the first loss
-Pace = (
-    Sequence[float] | Tensor
-)  # of one step: its rate, the bias's rate, the momentum and the floor
+# Of one step: its rate, the bias's rate, the momentum and the floor.
+Pace = Sequence[float] | Tensor
 
 
 class Optimizer:

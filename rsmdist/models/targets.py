@@ -3,9 +3,10 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot, softplus
+from torch.nn.functional import softplus
 
 from rsmdist.data.labels import IGNORE
+from rsmdist.kernels.losses import softmax_loss
 from rsmdist.kernels.rows import Rows
 
 
@@ -20,10 +21,7 @@ class SoftmaxTargets:
 
     def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
         """The summed cross-entropy of these rows, and its negative gradient by the logits."""
-        wanted = one_hot(self.labels[index], self.classes) * (1.0 - self.smoothing)
-        wanted += self.smoothing / self.classes
-        log_probabilities = logits.log_softmax(1)
-        return -(wanted * log_probabilities).sum(), wanted - log_probabilities.exp()
+        return softmax_loss(logits, self.labels[index], self.smoothing)
 
 
 class SigmoidTargets:

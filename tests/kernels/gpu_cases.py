@@ -2,6 +2,8 @@
 
 CASES = [
     ("batches", {}),
+    ("dropout", {}),
+    ("loss", {}),
     ("upward", {}),
     ("upward", {"levels": 4, "wings": 0}),
     ("upward", {"wings": 3}),

@@ -87,12 +87,12 @@ def test_a_gpu_passes_its_checks(subject):
 def test_a_gpu_classifies_as_well_as_a_cpu(recipe, kernels, switch_to):
     switch_to(kernels)
     rows, unseen = topic_counts(2000), topic_counts(2000, seed=1)
-    settings = {"epochs": 10, "finetune_epochs": 10, "rbm_hidden": (16,), "rbm_epochs": 10}
+    settings = {"epochs": 60, "finetune_epochs": 60, "rbm_hidden": (16,), "rbm_epochs": 60}
     on_cpu, on_gpu = (
         rsmdist.RSMClassifier(32, device=name, recipe=recipe, **settings).fit(*rows).score(*unseen)
         for name in ("cpu", "cuda")
     )
-    assert abs(on_cpu - on_gpu) < 0.02
+    assert abs(on_cpu - on_gpu) < 0.03
 
 
 def pretrainer(device, kind="rsm", **changes):
@@ -114,7 +114,7 @@ def pretrainer(device, kind="rsm", **changes):
     ],
 )
 def test_a_gpu_pretrains_as_well_as_a_cpu(kind, changes):
-    on_cpu, on_gpu = (train(pretrainer(d, kind, **changes), 15).losses for d in ("cpu", "cuda"))
+    on_cpu, on_gpu = (train(pretrainer(d, kind, **changes), 50).losses for d in ("cpu", "cuda"))
     assert abs(on_cpu[-1] - on_gpu[-1]) < 0.2 * abs(on_cpu[0] - on_cpu[-1])
 
 
@@ -142,7 +142,7 @@ def test_the_profiler_sees_at_most_25_launches_in_a_step(kind):
     with fusing(own.generator, CUDA):
         torch.cuda.synchronize()
         with torch.profiler.profile(activities=activities) as profile:
-            own.step(index, pace)
+            own.step(own.rows.take(index), index, pace)
             torch.cuda.synchronize()
     names = [event.name for event in profile.events() if event.device_type.name == "CUDA"]
     assert "_update" in names and len(names) <= 25, names

@@ -166,5 +166,5 @@ def test_a_step_has_at_most_25_launches(kind, recipe, launches):
     trainer = Pretrainer(to_rows(topic_counts()[0], CUDA), wings, settings, 0)
     index, pace = torch.arange(32, device=CUDA), torch.ones(4, device=CUDA)
     with fusing(trainer.generator, CUDA), Launches(launches):
-        trainer.step(index, pace)
+        trainer.step(trainer.rows.take(index), index, pace)
     assert launches["_update"] == 1 and launches.total() <= 25, launches

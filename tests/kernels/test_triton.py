@@ -32,6 +32,7 @@ def test_a_kernel_equals_its_plain_form(name, options, shape):
     ("name", "shape"),
     [
         ("batches", (2, 2500, 1)),
+        ("dropout", (2, 2500, 1)),
         ("upward", (2, 1300, 3)),
         ("downward", (131, 70, 140)),
         ("sampler", (2, 4200, 1)),

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from rsmdist.kernels.switch import on_first_use
 
 if TYPE_CHECKING:
-    from . import check, distances, graphs, hidden, patches, products, random, rows, update
+    from . import check, distances, graphs, hidden, losses, patches, products, random, rows, update
 
 __all__ = [
-    "check", "distances", "graphs", "hidden", "patches", "products", "random", "rows", "update"
+    "check", "distances", "graphs", "hidden", "losses", "patches", "products", "random", "rows",
+    "update",
 ]  # fmt: skip
 __getattr__ = on_first_use(__name__, __all__)

@@ -19,11 +19,12 @@ from rsmdist.kernels.distances import plain_nearest
 from rsmdist.kernels.fusing import fusing
 from rsmdist.kernels.gradients import Contrast, Slope
 from rsmdist.kernels.hidden import Baseline, Inputs, binomial_response
+from rsmdist.kernels.losses import softmax_loss
 from rsmdist.kernels.random import multinomial
 from rsmdist.kernels.rows import DeviceRows
 from rsmdist.kernels.update import Learning, Step, plain_update, update
 
-TOLERANCE = 0.01  # of a result's norm; TF32 costs about a tenth of that
+TOLERANCE = 0.02  # of a result's norm; bfloat16 costs about a tenth of that
 DEVIATIONS = 6  # by which a sampler may stray
 
 
@@ -59,6 +60,8 @@ class Check:
     def training(self) -> None:
         for part in (
             self.batches,
+            self.dropout,
+            self.loss,
             self.upward,
             self.downward,
             self.sampler,
@@ -74,6 +77,25 @@ class Check:
             batch = rows.take(torch.tensor(order, device=self.device))
         _compare("batch", batch.dense(), counts[order], 0)
         _compare("lengths", batch.row_sums(slice(0, self.words)), counts[order].sum(1), 0)
+
+    def dropout(self, rate: float = 0.25) -> None:
+        values = self._counts() + 1
+        with fusing(self.generator, self.device):
+            batch = DenseBatch(*self._moved(values)).dropout(rate, self.generator)
+        kept, found = (batch.dense() > 0).float().cpu(), batch.dense().cpu()
+        _compare("kept values", found, kept * values / (1 - rate), 1e-6)
+        _compare("kept lengths", batch.row_sums(slice(0, self.words)), found.sum(1), 1e-5)
+        chances = torch.full_like(values, 1 - rate)
+        _compare_draws("kept cells", kept, chances, chances * rate)
+
+    def loss(self, smoothing: float = 0.3) -> None:
+        logits = 5 * self._noise(self.rows, self.hidden)
+        labels = torch.tensor(self.rng.integers(self.hidden, size=self.rows))
+        with fusing(self.generator, self.device):
+            loss, deltas = softmax_loss(logits.to(self.device), labels.to(self.device), smoothing)
+        wanted = softmax_loss(logits, labels, smoothing)
+        _compare("losses", loss + 1, wanted[0] + 1, 1e-4)
+        _compare("output gradients", deltas + 1, wanted[1] + 1, 1e-5)
 
     def upward(self, levels: int = 1, wings: int = 1) -> None:
         """`wings` are those that are centred."""
@@ -104,7 +126,9 @@ class Check:
     def sampler(self, longest: int = 3000) -> None:
         logits, lengths = self._noise(self.rows, self.words), torch.linspace(longest, 0, self.rows)
         with fusing(self.generator, self.device):
-            counts = multinomial(*self._moved(logits, lengths.round_()), self.generator)
+            counts = multinomial(
+                logits.to(self.device), lengths.round_().to(self.device), self.generator
+            )
         _compare("drawn lengths", counts.sum(1), lengths, 0)
         means = lengths[:, None] * logits.softmax(1)
         _compare_draws("drawn words", counts, means, means.clamp(min=0.5))
@@ -131,8 +155,10 @@ class Check:
             rate, decay = 2.0 if name == "bias" else 0.5, 3.0 * (name == "weights")
             start = self._noise(*shape), 9 * self._noise(1 + adam, *shape).abs()
             plain[name] = Learning(*start, Step(rate, 0.9, 0.99 * adam, 1.5, decay))
-            *moved, pace = self._moved(*start, torch.tensor([rate, 0.9, 1.5]))
-            tuned[name] = Learning(*moved, Step(pace[0], pace[1], 0.99 * adam, pace[2], decay))
+            parameter, moments, pace = self._moved(*start, torch.tensor([rate, 0.9, 1.5]))
+            tuned[name] = Learning(
+                parameter, moments, Step(pace[0], pace[1], 0.99 * adam, pace[2], decay)
+            )
         moved = self._moved(*rows, *terms)
         with fusing(self.generator, self.device):
             update(gradients(*moved), tuned)
@@ -148,7 +174,7 @@ class Check:
             torch.tensor(self.rng.integers(levels, size=(size, width), dtype=np.uint8))
             for size in (self.rows, self.words)
         )
-        found = gpu.distances.nearest(*self._moved(points, centres), count)
+        found = gpu.distances.nearest(points.to(self.device), centres.to(self.device), count)
         _compare("nearest centres", found.float(), plain_nearest(points, centres, count).float(), 0)
 
     def sift(self, root: bool = True) -> None:

@@ -38,9 +38,10 @@ def nearest(points: Tensor, centres: Tensor, count: int) -> Tensor:
 
 @triton.jit(do_not_specialize=["size", "words", "count"])
 def _nearest(
-    out, points, centres, halves, size, words, width, count,
-    POINTS: tl.constexpr, CENTRES: tl.constexpr, DEPTH: tl.constexpr, EARLY: tl.constexpr,
-):  # fmt: skip
+    out: tl.tensor, points: tl.tensor, centres: tl.tensor, halves: tl.tensor, size: tl.tensor,
+    words: tl.tensor, width: tl.tensor, count: tl.tensor, POINTS: tl.constexpr,
+    CENTRES: tl.constexpr, DEPTH: tl.constexpr, EARLY: tl.constexpr,
+) -> None:  # fmt: skip
     """Each rank is a pass of its own, for the best centre that comes after the last one found."""
     i = block_of(tl.program_id(0), POINTS)
     last, last_word = tl.full((POINTS,), float("inf"), tl.float32), tl.full((POINTS,), -1, tl.int32)

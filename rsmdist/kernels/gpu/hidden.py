@@ -6,11 +6,11 @@ import triton.language as tl
 from torch import Tensor
 
 from rsmdist.kernels.fusing import next_key
-from rsmdist.kernels.gpu.launching import block_of, blocks, launch, wait_turn
+from rsmdist.kernels.gpu.launching import block_of, blocks, launch, uniform, wait_turn
 from rsmdist.kernels.gpu.products import partial_products
 from rsmdist.kernels.hidden import Inputs
 
-TILE = dict(BLOCK=128, PARTS=16, num_warps=4)
+WIDE, NARROW = {"BLOCK": 128, "PARTS": 8}, {"BLOCK": 64, "PARTS": 16}
 
 
 def respond(inputs: Inputs, levels: int, sampled: bool) -> tuple[Tensor, Tensor]:
@@ -22,16 +22,19 @@ def respond(inputs: Inputs, levels: int, sampled: bool) -> tuple[Tensor, Tensor]
     terms = base.unit, base.unit.stride(0), base.bias, base.sizes.contiguous(), base.shift
     key = next_key() if sampled else (None, 0)
     sizes = count, rows, width, base.sizes.shape[1], levels
-    grid = (rows * blocks(width, TILE["BLOCK"]),)
-    launch(_respond, grid, parts, means, states, *terms, *key, *sizes, **TILE)
+    tile = NARROW if count > 16 else WIDE
+    grid = (rows * blocks(width, tile["BLOCK"]),)
+    launch(_respond, grid, parts, means, states, *terms, *key, *sizes, **tile, num_warps=2)
     return means, states
 
 
 @triton.jit(do_not_specialize=["apart", "call", "count", "rows", "wings", "levels"])
 def _respond(
-    parts, means, states, unit, apart, bias, sizes, shift, seed, call, count, rows, width, wings, levels,
+    parts: tl.tensor, means: tl.tensor, states: tl.tensor, unit: tl.tensor, apart: tl.tensor,
+    bias: tl.tensor, sizes: tl.tensor, shift: tl.tensor, seed: tl.tensor, call: tl.tensor,
+    count: tl.tensor, rows: tl.tensor, width: tl.tensor, wings: tl.tensor, levels: tl.tensor,
     BLOCK: tl.constexpr, PARTS: tl.constexpr, EARLY: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     row, j = (tl.program_id(0) % rows).to(tl.int64), block_of(tl.program_id(0) // rows, BLOCK)
     inside, cell = j < width, row * width + j
     wait_turn(EARLY)
@@ -48,10 +51,7 @@ def _respond(
     chances = tl.sigmoid(total)
     tl.store(means + cell, tl.where(levels > 0, levels * chances, total), inside)
     if seed is not None:
-        successes, zero = tl.zeros_like(total), tl.zeros((BLOCK,), tl.int32)
+        successes = tl.zeros_like(total)
         for trial in range(levels):
-            bits, _, _, _ = tl.philox(
-                key, j.to(tl.int32), zero + row.to(tl.int32), zero + call, zero + trial
-            )
-            successes += tl.where(tl.uint_to_uniform_float(bits) < chances, 1.0, 0.0)
+            successes += tl.where(uniform(key, row, j, call, trial) < chances, 1.0, 0.0)
         tl.store(states + cell, successes, inside)

@@ -52,8 +52,9 @@ def dense_sift(
 
 @triton.jit(do_not_specialize=["height", "width"])
 def _gradients(
-    polar, image, height, width, BLUR: tl.constexpr, PIXELS: tl.constexpr, EARLY: tl.constexpr
-):  # fmt: skip
+    polar: tl.tensor, image: tl.tensor, height: tl.tensor, width: tl.tensor, BLUR: tl.constexpr,
+    PIXELS: tl.constexpr, EARLY: tl.constexpr,
+) -> None:  # fmt: skip
     """Central differences under a 5 x 5 Gaussian, as a magnitude and an angle in eighths of a turn."""
     pixel = tl.program_id(0) * PIXELS + tl.arange(0, PIXELS)
     inside, y, x = pixel < height * width, tl.minimum(pixel // width, height - 1), pixel % width
@@ -85,7 +86,9 @@ def _gradients(
 
 
 @triton.jit
-def _at(image, y, x, height, width):
+def _at(
+    image: tl.tensor, y: tl.tensor, x: tl.tensor, height: tl.tensor, width: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     """The picture is mirrored at its edges."""
     y, x = height - 1 - tl.abs(height - 1 - tl.abs(y)), width - 1 - tl.abs(width - 1 - tl.abs(x))
     return tl.load(image + y * width + x).to(tl.float32)
@@ -93,8 +96,9 @@ def _at(image, y, x, height, width):
 
 @triton.jit(do_not_specialize=["triangle", "height", "width"])
 def _cells(
-    cells, polar, triangle, height, width, PITCH: tl.constexpr, PIXELS: tl.constexpr, EARLY: tl.constexpr
-):  # fmt: skip
+    cells: tl.tensor, polar: tl.tensor, triangle: tl.tensor, height: tl.tensor, width: tl.tensor,
+    PITCH: tl.constexpr, PIXELS: tl.constexpr, EARLY: tl.constexpr,
+) -> None:  # fmt: skip
     pixel, direction = block_of(tl.program_id(0), PIXELS)[:, None], tl.arange(0, 8)[None, :]
     y, x, total = (
         pixel.to(tl.int32) // width,
@@ -118,9 +122,10 @@ def _cells(
 
 @triton.jit(do_not_specialize=["width", "high", "wide"])
 def _describe(
-    out, cells, table, width, high, wide, pitch, flat, cap, length,
+    out: tl.tensor, cells: tl.tensor, table: tl.tensor, width: tl.tensor, high: tl.tensor,
+    wide: tl.tensor, pitch: tl.tensor, flat: tl.tensor, cap: tl.tensor, length: tl.tensor,
     ROOT: tl.constexpr, PATCHES: tl.constexpr, EARLY: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     patch, k = block_of(tl.program_id(0), PATCHES)[:, None], tl.arange(0, 128)[None, :]
     inside = patch < high * wide
     wait_turn(EARLY)

@@ -8,7 +8,7 @@ from torch import Tensor
 from rsmdist.kernels.fusing import next_key
 from rsmdist.kernels.gpu.launching import launch, wait_turn
 
-TILE = dict(BLOCK=2048, DRAWS=1024, num_warps=16)
+TILE = {"BLOCK": 2048, "DRAWS": 1024, "num_warps": 16}
 
 
 def multinomial(logits: Tensor, lengths: Tensor) -> Tensor:
@@ -22,9 +22,10 @@ def multinomial(logits: Tensor, lengths: Tensor) -> Tensor:
 
 @triton.jit(do_not_specialize=["lengths", "call", "levels", "apart"])
 def _multinomial(
-    logits, lengths, ends, counts, seed, call, words, levels, stride, apart,
+    logits: tl.tensor, lengths: tl.tensor, ends: tl.tensor, counts: tl.tensor, seed: tl.tensor,
+    call: tl.tensor, words: tl.tensor, levels: tl.tensor, stride: tl.tensor, apart: tl.tensor,
     BLOCK: tl.constexpr, DRAWS: tl.constexpr, EARLY: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Each word owns a run of the whole numbers below about 2^31, so running sums are exact."""
     row, j = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
     logits += row * stride
@@ -38,7 +39,7 @@ def _multinomial(
         higher = tl.maximum(peak, tl.max(values))
         mass = mass * tl.exp(peak - higher) + tl.sum(tl.exp(values - higher))
         peak = higher
-    total = 0
+    total = tl.zeros((), tl.int32)
     for first in range(0, words, BLOCK):
         inside = first + j < words
         values = tl.load(logits + first + j, inside, float("-inf"))
