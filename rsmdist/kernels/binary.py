@@ -9,6 +9,8 @@ from rsmdist.kernels.switch import tuned
 
 def binary_product(states: Tensor, offset: float, weights: Tensor, bias: Tensor) -> Tensor:
     """`(states - offset) @ weights.T + bias`, for states that are 0 or 1."""
-    if states.is_cpu and tuned() and cpu.binary.suits(states, bias):
-        return cpu.binary.binary_product(states, offset, weights, bias)
+    if states.is_cpu and tuned():
+        form = cpu.binary if cpu.simd.AVX512 else cpu.subsets
+        if form.suits(states, bias):
+            return form.binary_product(states, offset, weights, bias)
     return affine(states, offset, weights.T, bias)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from rsmdist.kernels import cpu, gpu
-from rsmdist.kernels.devices import trusted
 from rsmdist.kernels.dense import matmul
+from rsmdist.kernels.devices import trusted
 from rsmdist.kernels.switch import tuned
 
 CHUNK_CELLS = 2**22

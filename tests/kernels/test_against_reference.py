@@ -91,14 +91,17 @@ def test_fused_update(rows, words, hidden, density, adam, as_sparse):
         close(found, wanted)
 
 
-@pytest.mark.parametrize("largest", [6, 400])
-def test_a_rounded_gradient_is_unbiased(largest):
-    (sparse, dense), factors = batches(70, 45, 0.5, largest), noise(70, 90)
-    total = torch.zeros(45, 90)
+@pytest.mark.parametrize("largest", [6, 400, 40_000])
+@pytest.mark.parametrize("hidden", [90, 301])
+def test_a_rounded_gradient_is_unbiased(largest, hidden):
+    (sparse, dense), factors = batches(131, 70, 0.5, largest), noise(131, hidden)
+    factors[:, 0] = 6  # sums as large as they can be
+    total = torch.zeros(70, hidden)
     for key in range(400):
         gradient = Outer(sparse, factors, noise=key << 40)
-        update(total, torch.zeros(1, 45, 90), gradient, Step(1 / 400, 0.0))
-    close(total, dense.values.T @ factors, 1e-3)
+        update(total, torch.zeros(1, 70, hidden), gradient, Step(1 / 400, 0.0))
+    close(total[:, 0], dense.values.T @ factors[:, 0], 1e-3)
+    close(total[:, 1:], dense.values.T @ factors[:, 1:], 2e-3)
 
 
 @given(SIDES, SIDES, st.sampled_from([1, 36, 128, 161]), st.sampled_from([2, 256]), st.data())
@@ -155,7 +158,7 @@ def test_pca_sift_patches(switch_to):
     [
         (
             {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"},
-            "sparse_b or fused or are_exact",
+            "sparse_b or binary or fused or unbiased or are_exact",
         ),
         ({"NUMBA_CPU_NAME": "generic"}, "binary or are_exact"),
     ],

@@ -50,6 +50,16 @@ def test_whole_rows_follow_the_multinomial_law(sample):
 
 
 @SAMPLERS
+def test_a_word_in_long_rows_is_binomial(sample):
+    chances, rows, length = np.array([0.7, 0.2989, 1e-3, 1e-4]), 20_000, 10_000
+    logits = torch.tensor(np.log(chances), dtype=torch.float32).expand(rows, -1)
+    counts = sample(logits, torch.full((rows,), 1.0 * length), seeded()).numpy()
+    law, rng = stats.binom(length, chances), np.random.default_rng(0)
+    evened = law.cdf(counts) - rng.random(counts.shape) * law.pmf(counts)
+    assert (stats.kstest(evened, "uniform").pvalue > 1e-3).all()
+
+
+@SAMPLERS
 def test_an_impossible_word_is_never_drawn(sample):
     logits = torch.full((4, 100), -200.0)
     logits[:, 37] = 0

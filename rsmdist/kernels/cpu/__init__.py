@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING
 from rsmdist.kernels.switch import on_first_use
 
 if TYPE_CHECKING:
-    from . import annealing, batch, binary, dense, distances, patches, random, update
+    from . import annealing, batch, binary, dense, distances, patches, random, simd, subsets, update
 
-__all__ = ["annealing", "batch", "binary", "dense", "distances", "patches", "random", "update"]
+__all__ = [
+    "annealing",
+    "batch",
+    "binary",
+    "dense",
+    "distances",
+    "patches",
+    "random",
+    "simd",
+    "subsets",
+    "update",
+]
 __getattr__ = on_first_use(__name__, __all__)

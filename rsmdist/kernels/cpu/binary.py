@@ -15,7 +15,6 @@ from torch import Tensor
 
 from rsmdist.kernels.cpu.lanes import transpose
 from rsmdist.kernels.cpu.simd import (
-    AVX512,
     F32,
     FLOATS,
     I32,
@@ -40,7 +39,7 @@ WORDS, GROUPS = 32, 32  # a block of sums and a block of codes share the level 1
 
 
 def suits(states: Tensor, bias: Tensor) -> bool:
-    return AVX512 and len(states) >= FLOATS // 3 and len(bias) >= WORDS
+    return len(states) >= FLOATS // 3 and len(bias) >= WORDS
 
 
 def binary_product(states: Tensor, offset: float, weights: Tensor, bias: Tensor) -> Tensor:

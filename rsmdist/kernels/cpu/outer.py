@@ -1,10 +1,12 @@
-"""A weight gradient's two factors as bytes, for the integer product."""
+"""A weight gradient's two factors as small whole numbers, for the integer products."""
 
 import numpy as np
 
 from rsmdist.kernels.cpu.batch import SparseBatch
 from rsmdist.kernels.cpu.integer import GROUP, empty_panels, empty_rows
+from rsmdist.kernels.cpu.panels import tile_outer
 from rsmdist.kernels.cpu.random import random_bits
+from rsmdist.kernels.cpu.shorts import SHORTS
 from rsmdist.kernels.cpu.simd import INTS, VNNI, kernel
 from rsmdist.kernels.cpu.sparse import Csr, compress
 from rsmdist.kernels.outer import Outer
@@ -12,6 +14,20 @@ from rsmdist.kernels.outer import Outer
 Array = np.ndarray
 
 BYTES_FROM = 0.1  # the density from which a dense product of bytes beats the sparse loops
+
+
+def as_shorts(outer: Outer) -> tuple[Csr, Array, np.float32] | None:
+    """As `as_bytes`, for sparse loops: the tiles by word, and the panels of `tile_outer`."""
+    if outer.noise is None or not isinstance(batch := outer.batch, SparseBatch):
+        return None
+    factors, counts = outer.factors.contiguous().numpy(), batch.csr[2]
+    if len(counts) < BYTES_FROM * len(factors) * batch.width or factors.shape[1] < SHORTS:
+        return None
+    if not (0 < (unit := _unit(factors)) < np.inf and _whole(counts) and counts.max() < 2**15):
+        return None
+    rounded = _rounded_to_shorts(factors, np.float32(1 / unit), outer.noise)
+    (starts, offsets, counts), panels = tile_outer(batch.csr, batch.width, rounded.view(np.float32))
+    return (starts, offsets, counts.astype(np.int16)), panels, np.float32(unit)
 
 
 def as_bytes(outer: Outer) -> tuple[Array, Array, float] | None:
@@ -30,11 +46,35 @@ def as_bytes(outer: Outer) -> tuple[Array, Array, float] | None:
     factors, width = outer.factors.contiguous().numpy(), outer.batch.width
     if len(counts[1]) < BYTES_FROM * len(factors) * width or not _whole(counts[2]):
         return None
-    unit = max(float(factors.max()), -float(factors.min())) / 126
+    unit = _unit(factors)
     by_word, rows = _as_bytes(counts, width)
     if not (len(rows) and 0 < unit < np.inf):
         return None
     return by_word, _rounded(factors, rows, np.float32(1 / unit), outer.noise), unit
+
+
+def _unit(factors: Array) -> float:
+    return max(float(factors.max()), -float(factors.min())) / 126
+
+
+@kernel
+def _round(value: np.float32, bits: np.uint64) -> np.int32:
+    """Up or down, by the lowest 16 bits."""
+    return np.int32(np.floor(value + np.float32(np.int32(bits) & 65535) * np.float32(2.0**-16)))
+
+
+@kernel
+def _rounded_to_shorts(factors: Array, scale: np.float32, key: int) -> Array:
+    """Four rows share a draw."""
+    rows, width = factors.shape
+    out, bits = np.zeros((rows, width + width % 2), np.int16), np.empty(width, np.uint64)
+    for row in range(rows):
+        if row % 4 == 0:
+            for j in range(width):
+                bits[j] = random_bits(key + row * width + j)
+        for j in range(width):
+            out[row, j] = _round(factors[row, j] * scale, bits[j] >> np.uint64(16 * (row % 4)))
+    return out
 
 
 @kernel
@@ -83,8 +123,7 @@ def _rounded(factors: Array, rows: Array, scale: np.float32, key: int) -> Array:
             row = factors[rows[top + k]]
             for j in range(width):
                 bits = random_bits(key + top * width + j) >> np.uint64(16 * k)
-                dither = np.float32(np.int32(bits) & 65535) * np.float32(2.0**-16)
-                group[j] |= (np.int32(np.floor(row[j] * scale + dither)) & 255) << (8 * k)
+                group[j] |= (_round(row[j] * scale, bits) & 255) << (8 * k)
         for panel in range(len(panels)):
             for j in range(INTS):
                 words[panel, top // GROUP, j] = group[panel * INTS + j]

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from rsmdist.kernels.cpu.simd import (
+    AVX512,
     FLOATS,
     add_scaled,
     aligned_zeros,
@@ -24,7 +25,7 @@ from rsmdist.kernels.threads import spread
 
 Array = np.ndarray
 
-PANEL_ROWS = 32_768 // (4 * FLOATS)
+PANEL_ROWS = (32_768 if AVX512 else 24_576) // (4 * FLOATS)
 TILE_FROM = 0.08  # the density from which a panel is used often enough to repay packing it
 
 
@@ -125,7 +126,7 @@ def _tile_transposed(matrix: Csr, width: int, tiles: int, height: int) -> Csr:
 def _streamed(matrix: Csr, dense: Array, out: Array, start: int, stop: int) -> None:
     starts, columns, values = matrix
     width, last = dense.shape[1], len(columns) - 1
-    whole = width - width % FLOATS
+    whole, spare = width - width % FLOATS, aligned_zeros(FLOATS)
     for row in range(start, stop):
         for left in range(0, whole, FLOATS):
             sums = zeros()
@@ -133,12 +134,18 @@ def _streamed(matrix: Csr, dense: Array, out: Array, start: int, stop: int) -> N
                 prefetch(dense, columns[np.uint64(min(np.int64(k) + 6, last))] * width + left)  # type: ignore[arg-type]
                 sums = add_scaled(sums, values[k], load(dense, columns[k] * width + left))
             store(out, row * width + left, sums)
-        if whole < width:
-            rest = out[row, whole:]
+        if whole < width:  # a load takes in the next row too, and those lanes are dropped
+            sums = zeros()
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                source, value = dense[np.uint64(columns[k]), whole:], values[k]
-                for j in range(len(rest)):
-                    rest[j] += value * source[j]
+                here = columns[k] * width + whole
+                if here + FLOATS <= dense.size:
+                    sums = add_scaled(sums, values[k], load(dense, here))
+                else:
+                    _pack(dense[columns[k] : columns[k] + 1], whole, spare)
+                    sums = add_scaled(sums, values[k], load(spare, 0))
+            store(spare, 0, sums)
+            for j in range(width - whole):
+                out[row, whole + j] = spare[j]
 
 
 @kernel

@@ -13,6 +13,8 @@ from rsmdist.kernels.threads import spread
 Array = np.ndarray
 
 ALIAS_FROM = 3  # draws for each word, from which an alias table repays building it
+POISSON_FROM = 8192  # draws, from which it pays to take most of them as Poisson counts
+PIECE, TERMS = 16, 48  # the largest mean drawn at once, and a count that it never reaches
 DRAWS = 256  # that walk down the tree together
 
 
@@ -74,6 +76,8 @@ def _multinomial(
         for word in range(words):
             tree[word] = exp_below_zero(logits[row, word] - peak)
         counter, length = key + (row << 32), int(np.rint(lengths[row]))
+        if length > max(POISSON_FROM, words):
+            length -= _draw_most(tree[:words], length, counter + 2**31, out[row])
         if length > ALIAS_FROM * words:
             _draw_by_alias(tree[:words], length, counter, out[row])
             continue
@@ -120,3 +124,40 @@ def _draw_by_alias(masses: Array, length: int, counter: int, out: Array) -> None
     for own in range(words):
         out[own] += hits[own, 0]
         out[aliases[own]] += hits[own, 1]
+
+
+@kernel
+def _draw_most(masses: Array, length: int, counter: int, out: Array) -> int:
+    """Independent Poisson counts whose total, which is returned, falls just short of `length`.
+
+    Given that total they are multinomial, so drawing the rest one by one completes an exact sample.
+    """
+    scale = np.float32((length - 2.5 * np.sqrt(length)) / masses.sum())
+    room = len(masses) + length // PIECE + 1
+    means, owners, used = np.empty(room, np.float32), np.empty(room, np.uint32), 0
+    for word in range(len(masses)):
+        mean = masses[word] * scale
+        while mean > PIECE and used < room - len(masses) + word:
+            means[used], owners[used], used = PIECE, word, used + 1
+            mean -= np.float32(PIECE)
+        means[used], owners[used], used = mean, word, used + 1
+    counts, points, terms = np.empty(used, np.int32), aligned_zeros(used), aligned_zeros(used)
+    while True:
+        for i in range(used):
+            counts[i], points[i], terms[i] = 0, uniform(counter + i), exp_below_zero(-means[i])
+        counter += used
+        for first in range(1, TERMS, 8):  # inversion, in runs short enough to unroll and vectorise
+            inverses = np.float32(1) / np.arange(first, first + 8).astype(np.float32)
+            for i in range(used):
+                point, term, count = points[i], terms[i], np.int32(0)
+                for k in range(8):
+                    point -= term
+                    count = np.int32(count + (point >= 0))
+                    term = max(term * (means[i] * inverses[k]), np.float32(1e-20))  # no denormals
+                points[i], terms[i] = point, term
+                counts[i] += count
+        if counts.max() < TERMS and counts.sum() <= length:  # TERMS comes only of rounding
+            break
+    for i in range(used):
+        out[owners[i]] += counts[i]
+    return counts.sum()

@@ -95,17 +95,24 @@ def zeros(_typing: Any) -> Any:
     return FloatSums(), lambda context, *_: context.get_value_type(FloatSums)(None)
 
 
+def _loader(vector: Vector) -> Any:
+    @intrinsic
+    def load(_typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            kind = context.get_value_type(vector)
+            return builder.load(pointer(context, builder, array, args[0], args[1], kind), align=4)
+
+        return vector(array, types.intp), emit
+
+    return load
+
+
+load, load_half = _loader(FloatSums), _loader(Vector(types.float32, FLOATS // 2))
+
+
 @intrinsic
-def load(_typing: Any, array: Any, offset: Any) -> Any:
-    """FLOATS values of a float32 array."""
-
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        source = pointer(
-            context, builder, array, args[0], args[1], context.get_value_type(FloatSums)
-        )
-        return builder.load(source, align=4)
-
-    return FloatSums(array, types.intp), emit
+def add(_typing: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda _, builder, __, args: builder.fadd(*args)
 
 
 @intrinsic

@@ -7,13 +7,14 @@ from torch import Tensor
 
 from rsmdist.kernels.cpu.batch import SparseBatch
 from rsmdist.kernels.cpu.integer import dots
-from rsmdist.kernels.cpu.outer import as_bytes
+from rsmdist.kernels.cpu.outer import as_bytes, as_shorts
 from rsmdist.kernels.cpu.panels import accumulate, tile_outer
+from rsmdist.kernels.cpu.shorts import SHORTS, accumulate_shorts
 from rsmdist.kernels.cpu.simd import FLOATS, INTS, aligned_zeros, kernel, prefetch
 from rsmdist.kernels.cpu.sparse import Csr
+from rsmdist.kernels.gradients import Gradient
 from rsmdist.kernels.outer import Outer
 from rsmdist.kernels.threads import spread
-from rsmdist.kernels.gradients import Gradient
 from rsmdist.kernels.update import Step
 
 Array = np.ndarray
@@ -36,6 +37,9 @@ def update(parameter: Tensor, moments: Tensor, gradient: Gradient, step: Step) -
     elif packed := as_bytes(gradient):
         task = partial(_update_bytes, target, *packed)
         work += len(gradient.batch) * weights.size // 4
+    elif rounded := as_shorts(gradient):
+        task = partial(_update_shorts, target, *rounded)
+        work += len(rounded[0][1]) * weights.shape[1]
     elif isinstance(gradient.batch, SparseBatch):
         factors = gradient.factors.contiguous().numpy()
         task = partial(
@@ -85,6 +89,22 @@ def _update_sparse(target: Target, by_word: Csr, panels: Array, start: int, stop
             for tile, panel in enumerate(panels[column]):
                 out, first = block[column * FLOATS :], tile * len(target[0]) + top
                 accumulate(by_word, first, count, panel, out, stride, tile == 0)
+        _update_rows(target, top, count, block.reshape(BLOCK, stride))
+
+
+@kernel
+def _update_shorts(
+    target: Target, by_word: Csr, panels: Array, unit: np.float32, start: int, stop: int
+) -> None:
+    stride = len(panels) * SHORTS + 16
+    block = aligned_zeros(BLOCK * stride)
+    for top in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - top)
+        block[:] = 0
+        for column in range(len(panels)):
+            for tile, panel in enumerate(panels[column]):
+                out, first = block[column * SHORTS :], tile * len(target[0]) + top
+                accumulate_shorts(by_word, first, count, panel, unit, out, stride)
         _update_rows(target, top, count, block.reshape(BLOCK, stride))
 
 
