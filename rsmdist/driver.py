@@ -53,11 +53,11 @@ def run(
 def run_sweep(
     file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
 ) -> Ledger:
-    sweep = load(file, overrides)
+    start, sweep = time.monotonic(), load(file, overrides)
     with _stopping_on_sigterm(), holding(workdir, sweep.name), _Ray(address) as ray:
         plan = make_plan(sweep, workdir, ray)
         plan.store.open(create=True)
-        schedule = Schedule(plan)
+        schedule = Schedule(plan, start)
         ledger, before = _ledger(plan, schedule, workdir), latest_entry(workdir, sweep.name)
         ledger.origin = before.origin if before else uuid.uuid4().hex
         if before:

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter, deque
 from dataclasses import dataclass
+from itertools import count
 
 from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.memory import Reservations
@@ -17,6 +18,7 @@ class Ticket:
     trial: Trial
     need: int  # bytes
     memory: int  # what it reserves of them
+    number: int  # in the schedule's order
     least: float = 0  # of a GPU, after running out of its memory
     share: float = 0  # of a GPU, where it is placed
     placed: float = 0  # when
@@ -25,12 +27,16 @@ class Ticket:
 
 
 class Placement:
-    """GPUs take the longest networks. Cores take the baselines, and then the shortest networks."""
+    """GPUs take the longest networks. Cores take the baselines, and then the shortest networks.
+
+    Under a budget, all go in the schedule's order.
+    """
 
     def __init__(self, schedule: Schedule, capacity: Capacity, memory: Reservations) -> None:
         self.schedule, self.capacity, self.memory = schedule, capacity, memory
-        self.networks, self.baselines = deque[Ticket](), deque[Ticket]()  # the longest first
+        self.networks, self.baselines = deque[Ticket](), deque[Ticket]()
         self.running: set[Ticket] = set()
+        self._numbers = count()
         self._admit()
         self._jobs = len(self.networks) + schedule.unsuggested_trials
         self._searching_networks = schedule.unsuggested > 0 and any(
@@ -39,10 +45,11 @@ class Placement:
 
     @property
     def finished(self) -> bool:
-        return not (self.running or self.networks or self.baselines or self.schedule.unsuggested)
+        waiting = self.networks or self.baselines or self.schedule.unsuggested
+        return not self.running and (self.schedule.budget.spent or not waiting)
 
     def next(self) -> Ticket | None:
-        if (free := self.capacity.slots(0) - len(self.running)) <= 0:
+        if (free := self.capacity.slots(0) - len(self.running)) <= 0 or self.schedule.budget.spent:
             return None
         if not (self.networks or self.baselines):
             self._admit()
@@ -62,7 +69,8 @@ class Placement:
 
     def straggler(self, started: set[Ticket]) -> Ticket | None:
         """The network with the most left to do on a core, if a GPU has room and nothing else to do."""
-        if self.networks or self.schedule.unsuggested or not self.capacity.slots(1.0):
+        waiting = self.networks or self.schedule.unsuggested
+        if waiting or self.schedule.budget.spent or not self.capacity.slots(1.0):
             return None
         settled = time.monotonic() - SETTLING
         slow = (t for t in self._on_cores if t in started and t.placed < settled)
@@ -71,6 +79,8 @@ class Placement:
 
     def wishes(self) -> dict[float, int]:
         """What more nodes could take, by share of a GPU. A network asks for either kind of node."""
+        if self.schedule.budget.spent:
+            return {}
         networks, others = len(self.networks), len(self.baselines)
         ahead = self.schedule.worth_starting(len(self.running) + networks + others)
         networks += ahead * self._searching_networks
@@ -83,7 +93,8 @@ class Placement:
     def _admit(self) -> None:
         """The schedule's queue, or else its next suggestion."""
         while trial := self.schedule.next():
-            ticket = Ticket(trial, self.memory.need(trial.leaves), self.memory.of(trial.leaves))
+            need, memory = self.memory.need(trial.leaves), self.memory.of(trial.leaves)
+            ticket = Ticket(trial, need, memory, next(self._numbers))
             self._queue_of(ticket).append(ticket)
             if not self.schedule.queue:
                 break
@@ -98,10 +109,14 @@ class Placement:
 
     def _for_a_core(self) -> Ticket | None:
         networks = None if self.capacity.wanted else self.networks
-        if self.capacity.wanted != 0 and self.capacity.slots(1.0):
+        if (
+            self.capacity.wanted != 0
+            and self.capacity.slots(1.0)
+            and not self.schedule.search.budget
+        ):
             return self.baselines.popleft() if self.baselines else (networks or [None]).pop()
         queues = [queue for queue in (networks, self.baselines) if queue]
-        return max(queues, key=lambda queue: queue[0].trial.cost).popleft() if queues else None
+        return min(queues, key=lambda queue: queue[0].number).popleft() if queues else None
 
     def _share(self, ticket: Ticket) -> float:
         return max(ticket.least, self.capacity.share(self._jobs, ticket.need))

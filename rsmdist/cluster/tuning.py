@@ -22,6 +22,7 @@ from rsmdist.cluster.session import environment
 from rsmdist.cluster.tasks import RETRIES, cause_of, describe
 from rsmdist.cluster.trials import Pretraining
 from rsmdist.plan.schedule import Schedule, leaf_cost
+from rsmdist.plan.standing import Standing
 from rsmdist.progress import bar
 from rsmdist.records import section
 from rsmdist.store.store import MissingError
@@ -72,9 +73,17 @@ class _Bridge(Searcher):
             return {"trial": ticket.trial, "share": ticket.share, "memory": ticket.memory}
         if self.placement.finished:
             return Searcher.FINISHED
+        if self.schedule.budget.overdrawn:
+            self._cut_short()
         if self.capacity.refresh():
             self._follow_the_cluster()
         return None
+
+    def _cut_short(self) -> None:
+        """A later run goes on from their last checkpoints."""
+        for id_ in [id_ for id_ in self.tickets if self.trials[id_].status == "RUNNING"]:
+            _kill(self.trials.pop(id_))
+            self._end(id_, None)
 
     def _follow_the_cluster(self) -> None:
         self._relieve_a_core()
@@ -91,8 +100,11 @@ class _Bridge(Searcher):
             _kill(self.trials.pop(ids[ticket]))
 
     def stranded(self) -> list[Any]:
-        """Tune's trials whose kind of node left before they began. They are placed again."""
-        homeless = (id_ for id_, t in self.tickets.items() if not self.capacity.slots(t.share))
+        """Tune's trials whose kind of node left before they began, or whose time has."""
+        late = self.schedule.budget.overdrawn
+        homeless = (
+            id_ for id_, t in self.tickets.items() if late or not self.capacity.slots(t.share)
+        )
         ids = [id_ for id_ in homeless if self.trials[id_].status == "PENDING"]
         for id_ in ids:
             self.placement.release(self.tickets.pop(id_), again=True)
@@ -229,7 +241,7 @@ def run_trials(
     )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
-        bar("Training", total) as advance,
+        bar("Training", total, Standing(schedule), lambda: schedule.budget.left) as advance,
         tempfile.TemporaryDirectory(prefix="rsmdist-tune-", ignore_cleanup_errors=True) as folder,
         environment(_PLAIN),
     ):

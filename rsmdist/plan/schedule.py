@@ -2,15 +2,17 @@
 
 import math
 import statistics
+import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from rsmdist.models.networks import finetuning_of
+from rsmdist.plan.budget import Budget, cheap_and_varied
 from rsmdist.plan.grid import EVERY, STARTUP, Plan
 from rsmdist.plan.points import Point
-from rsmdist.results.rows import Row, by_group, merit, ranking_metric, winners
+from rsmdist.results.rows import Row, by_group, merit, outcome_of, ranking_metric, winners
 from rsmdist.store.constants import DECIDING, constants_for
 from rsmdist.store.graph import LayerStage, ScoresStage
 from rsmdist.store.stages import VERSIONS, Stage, fingerprint
@@ -71,9 +73,13 @@ def _run_of(point: Point) -> str:
 
 
 class Schedule:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, start: float | None = None) -> None:
+        """The budget counts from `start`, a reading of `time.monotonic`."""
         self.plan, self.store, self.search = plan, plan.store, plan.sweep.search
         self.metric = ranking_metric(plan.corpus.objective, plan.sweep.selection)
+        self.budget = Budget(self.search.budget or math.inf, start or time.monotonic())
+        self.leader: list[Row] = []  # the best point so far, with all its seeds
+        self._groups: dict[str, list[Row]] = defaultdict(list)
         self.points: dict[str, Point] = {}
         self.rows: dict[str, Row] = {}
         self.queue: deque[Trial] = deque()
@@ -135,6 +141,7 @@ class Schedule:
         """Take note of a finished milestone, and say whether the trial goes on."""
         for row in (rows := [self.rows[leaf.id] for leaf in trial.milestones[index].leaves]):
             row.refresh(self.store)
+        self._compare(rows)
         later = [leaf.id for own in trial.milestones[index + 1 :] for leaf in own.leaves]
         if not later or self._continues(rows, decide=True):
             return True
@@ -143,22 +150,45 @@ class Schedule:
         return False
 
     def ended(self, trial: Trial, crash: str | None = None) -> None:
-        for row in (self.rows[leaf.id] for leaf in trial.leaves):
+        for row in (rows := [self.rows[leaf.id] for leaf in trial.leaves]):
             row.refresh(self.store)
             if row.status == "pending":
                 row.crash = crash
+        self._compare(rows)
 
     def refits(self) -> list[Point]:
         """Name the winners' refits, once all else is done, and give those that are missing."""
-        if self.pending or self.unsuggested or self.plan.sweep.selection == "test":
+        unfinished = (self.pending or self.unsuggested) and not self.budget.spent
+        if unfinished or self.plan.sweep.selection == "test":
             return []
         missing = []
         for row in winners(list(self.rows.values()), self.metric):
-            point = self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])
+            point = self._refit_of(row)
             row.refit = point.scores
             row.refresh(self.store)
             missing += [point] * (row.refit_outcome is None)
         return missing
+
+    def _refit_of(self, row: Row) -> Point:
+        return self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])
+
+    def _compare(self, rows: list[Row]) -> None:
+        """Let these rows' groups challenge the leader, once all their seeds have ended."""
+        groups = (self._groups[name] for name in {row.group for row in rows if row.outcome})
+        rivals = [row for own in groups if all(row.outcome for row in own) for row in own]
+        best = winners(list({row.id: row for row in self.leader + rivals}.values()), self.metric)
+        if best and best[0] is not next(iter(self.leader), None):
+            self.leader = best
+            if self.search.budget:
+                self.budget.refit = sum(map(self._refit_seconds, best))
+
+    def _refit_seconds(self, row: Row) -> float:
+        """What the point itself took."""
+        if self.plan.sweep.selection == "test" or outcome_of(
+            self.store, self._refit_of(row).scores
+        ):
+            return 0.0
+        return sum(value for name, value in row.metrics.items() if name.startswith("seconds_"))
 
     def _add(self, points: list[Point]) -> list[Row]:
         for point in points:
@@ -166,9 +196,11 @@ class Schedule:
                 self.points[point.id] = point
                 self.rows[point.id] = Row(point.id, point.params, point.scores)
                 self.rows[point.id].refresh(self.store)
+                self._groups[self.rows[point.id].group].append(self.rows[point.id])
                 if point.first and self.search.prune != "none":
                     self._rungs[point.params["model.epochs"]][point.id] = _run_of(point)
-        return [self.rows[point.id] for point in points]
+        self._compare(rows := [self.rows[point.id] for point in points])
+        return rows
 
     def _enqueue(self, points: list[Point], afresh: bool = False) -> None:
         runs: dict[Stage, dict[int, list[Point]]] = defaultdict(lambda: defaultdict(list))
@@ -189,7 +221,17 @@ class Schedule:
             trials += [Trial(milestones)] * bool(milestones)
         if afresh:
             self.queue.clear()
-        self.queue.extend(sorted(trials, key=lambda trial: -trial.cost))
+        self.queue.extend(self._ordered(trials))
+
+    def _ordered(self, trials: list[Trial]) -> list[Trial]:
+        """The longest first, which ends soonest. Under a budget, a trial pauses at each milestone."""
+        if not self.search.budget:
+            return sorted(trials, key=lambda trial: -trial.cost)
+        if self.search.prune == "none" and self.search.method == "grid":
+            trials = [Trial([milestone]) for trial in trials for milestone in trial.milestones]
+        return cheap_and_varied(
+            trials, lambda t: t.cost, lambda t: self.rows[t.leaves[0].id].params
+        )
 
     def _continues(self, rows: list[Row], decide: bool) -> bool:
         """ASHA: is this among the best trials that have reached these epochs so far?"""

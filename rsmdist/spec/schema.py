@@ -19,6 +19,7 @@ from rsmdist.models.unit_names import visible_name
 from rsmdist.plugins import Plugin, find_plugin
 from rsmdist.settings import Whole
 from rsmdist.spec.axes import DISTRIBUTIONS, AsAxis, Space
+from rsmdist.spec.durations import seconds_in
 from rsmdist.spec.fields import Word, axes_of, checked, lower, named
 
 
@@ -155,6 +156,8 @@ class Search(Section):
     """Suggestions that `random` and `tpe` make."""
     prune: Annotated[Literal["none", "asha"], Word] = "none"
     """`asha` continues only the best third of the trials at each milestone."""
+    budget: Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)] | None = None
+    """A time such as `10m`, after which a run starts no new work and finishes with the best so far."""
 
 
 class Resources(Section):
