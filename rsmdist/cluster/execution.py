@@ -18,6 +18,7 @@ from rsmdist.plan.schedule import Schedule
 from rsmdist.progress import say
 from rsmdist.store.graph import ScoresStage
 from rsmdist.store.store import MissingError
+from rsmdist.work.warming import warm_up
 
 REPAIRS = 20  # of damaged records, in one run
 
@@ -30,6 +31,9 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
     check_gpus(wanted := plan.sweep.resources.gpus_per_trial)
     capacity = Capacity(wanted, joined)
     check_memory(plan, schedule.largest, capacity.nodes)
+    networks = any(point.first for point in schedule.largest)
+    if networks and plan.sweep.features.kind and not joined and not capacity.slots(1.0):
+        call.options(num_cpus=0).remote(warm_up)  # on the cores that the features leave idle
     for _ in range(REPAIRS):
         try:
             _attempt(schedule, capacity, changed)

@@ -27,6 +27,7 @@ _QUIET = {
 _LOCAL = _QUIET | {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray's switch for a single machine, on any system
     "RAY_event_stats": "0",
+    "RAY_idle_worker_killing_time_threshold_ms": "30000",  # a new worker imports PyTorch again
     "RAY_enable_metrics_collection": "0",
 }
 _JOINING = _QUIET | {"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}  # a Ray job may name the switch as well

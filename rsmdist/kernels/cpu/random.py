@@ -48,18 +48,28 @@ def _bernoulli(probabilities: np.ndarray, key: int, out: np.ndarray) -> None:
 
 def multinomial(logits: Tensor, lengths: Tensor, key: int) -> Tensor:
     out, values = torch.empty(logits.shape), logits.contiguous().numpy()
-    task = partial(
-        _multinomial, values, logits.amax(1).numpy(), lengths.contiguous().numpy(), key, out.numpy()
-    )
+    inputs = values, logits.amax(1).numpy(), (sizes := lengths.contiguous().numpy())
+    long = np.rint(sizes.max(initial=0)) > min(ALIAS_FROM * values.shape[1], POISSON_FROM)
+    task = partial(_multinomial, *inputs, True if long else None, key, out.numpy())
     spread(task, len(values), 8, work=30 * values.size)
     return out
 
 
 @kernel
 def _multinomial(
-    logits: Array, peaks: Array, lengths: Array, key: int, out: Array, start: int, stop: int
+    logits: Array,
+    peaks: Array,
+    lengths: Array,
+    long: bool | None,
+    key: int,
+    out: Array,
+    start: int,
+    stop: int,
 ) -> None:
-    """Walk down a 16-way tree of running sums. One vector comparison chooses each branch."""
+    """Walk down a 16-way tree of running sums. One vector comparison chooses each branch.
+
+    With `long` None, Numba does not compile the ways for long rows.
+    """
     words = logits.shape[1]
     widths = [words]  # of each level, from the leaves up
     while widths[-1] > 16:
@@ -76,11 +86,12 @@ def _multinomial(
         for word in range(words):
             tree[word] = exp_below_zero(logits[row, word] - peak)
         counter, length = key + (row << 32), int(np.rint(lengths[row]))
-        if length > max(POISSON_FROM, words):
-            length -= _draw_most(tree[:words], length, counter + 2**31, out[row])
-        if length > ALIAS_FROM * words:
-            _draw_by_alias(tree[:words], length, counter, out[row])
-            continue
+        if long is not None:
+            if length > max(POISSON_FROM, words):
+                length -= _draw_most(tree[:words], length, counter + 2**31, out[row])
+            if length > ALIAS_FROM * words:
+                _draw_by_alias(tree[:words], length, counter, out[row])
+                continue
         for level, width in enumerate(widths):
             tree[starts[level] + width : starts[level + 1]] = 0
             below, above = starts[level], tree[starts[level + 1] :]
