@@ -3,7 +3,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-GROUPS = ("training", "features", "sweeps", "reading", "grid", "scaling", "shapes")
+GROUPS = ("waiting", "training", "features", "sweeps", "reading", "scaling", "shapes")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description="Needs RSMDIST_DATA.")

@@ -64,7 +64,7 @@ def stock(folder):
     return best_of(1, run)
 
 
-def main(_voc):
+def against_stock_tune():
     with tempfile.TemporaryDirectory() as name:
         folder, fold = Path(name), sp.vstack([sp.eye_array(WORDS)] * (2048 // WORDS))
         for part in ("train", "test"):

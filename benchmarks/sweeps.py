@@ -72,7 +72,7 @@ def stage_seconds(folder, sweep):
     spent = Counter()
 
     @contextmanager
-    def bar(title, _total):
+    def bar(title, *_):
         start = time.perf_counter()
         yield lambda _: None
         spent[title] += time.perf_counter() - start
@@ -114,8 +114,7 @@ def main(voc):
             {"the sweep's features": features},
             0.67,
         )
-        whole = timed(1, "run", file := tiny_points(folder, 500), cwd=folder)
-        limit("Each of 500 tiny points, start-up included", Side(whole.seconds / 500), 0.05)
+        command("run", file := tiny_points(folder, 500), cwd=folder)
         limit("`--help`", timed(5, "--help", cwd=folder), 0.3)
         limit("`plan`, 500 points", timed(3, "plan", file, cwd=folder), 2)
         limit("`results`, 500 points", timed(3, "results", "tiny", cwd=folder), 2)

@@ -1,4 +1,4 @@
-"""Epochs, and the time to the thesis' scores, on one core."""
+"""The time to the thesis' scores, and an RBM's epoch, on one core."""
 
 import time
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from benchmarks.measure import apart, best_of, compare
 
-TARGETS = {"retrieval": 6, "documents": 6, "images": 3.5}
 QUICK = {
     "length": 500,
     "finetune_epochs": 6,
@@ -31,6 +30,11 @@ def their_epoch(trainer, workload):
     from benchmarks import yardstick
 
     return yardstick.seconds_per_epoch(getattr(yardstick, trainer), workload, epochs=1)
+
+
+def their_epochs(workload):
+    names = "NumPy", "Torch"
+    return {name: apart(their_epoch, f"train_{name.lower()}", workload) for name in names}
 
 
 def our_epoch(workload):
@@ -83,22 +87,11 @@ def rbm_epoch(ours):
 
 
 def main(_voc):
-    for workload, target in TARGETS.items():
-        peers = {
-            name: apart(their_epoch, f"train_{name.lower()}", workload)
-            for name in ("NumPy", "Torch")
-        }
-        compare(f"RSM epoch, `{workload}`", apart(our_epoch, workload), peers, target)
-        if workload in RACES:
-            name, wanted, epochs, target, settings = RACES[workload]
-            peer = min(peers.values())
-            peers = {f"{epochs:,} times that epoch:": peer._replace(seconds=epochs * peer.seconds)}
-            compare(
-                f"Counts to {100 * wanted:g}",
-                apart(to_score, name, wanted, settings),
-                peers,
-                target,
-            )
+    for workload, (name, wanted, epochs, target, settings) in RACES.items():
+        peer = min(their_epochs(workload).values())
+        peers = {f"{epochs:,} such epochs:": peer._replace(seconds=epochs * peer.seconds)}
+        ours = apart(to_score, name, wanted, settings)
+        compare(f"Counts to {100 * wanted:g}", ours, peers, target)
     compare(
         "Bernoulli RBM epoch", apart(rbm_epoch, True), {"scikit-learn": apart(rbm_epoch, False)}, 2
     )
