@@ -53,7 +53,7 @@ def run(
 def run_sweep(
     file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
 ) -> Ledger:
-    sweep = load(file, overrides)
+    sweep, start = load(file, overrides), time.monotonic()
     with _stopping_on_sigterm(), holding(workdir, sweep.name), _Ray(address) as ray:
         plan = make_plan(sweep, workdir, ray)
         plan.store.open(create=True)
@@ -62,12 +62,14 @@ def run_sweep(
         ledger.origin = before.origin if before else uuid.uuid4().hex
         if before:
             ledger.earlier = before.needs() if before.complete else before.earlier
+            ledger.seconds, start = before.seconds, start - before.seconds
         ledger.save()
         say(in_words(sweep.name, plan.corpus))
         mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
         def changed() -> None:
             nonlocal saved_at
+            ledger.seconds = time.monotonic() - start
             ledger.rows = list(schedule.rows.values())
             if time.monotonic() - saved_at > 1 + len(ledger.rows) / 100:
                 ledger.save()
@@ -80,6 +82,7 @@ def run_sweep(
                 from rsmdist.cluster.execution import execute
 
                 execute(schedule, ray.joined, changed)
+                ledger.seconds = time.monotonic() - start
             ray.close()
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.earlier = [] if ledger.winners() else ledger.earlier

@@ -21,7 +21,7 @@ from rsmdist.results.rows import Row, ranked, ranking_metric, seed_statistics, w
 from rsmdist.store import stages
 from rsmdist.store.store import Store
 
-FORMAT = 3  # 2 added `features.nearest`, which a reader of 1 would ignore, and 3 `origin`
+FORMAT = 4  # 2 added `features.nearest`, which a reader of 1 would ignore, 3 `origin`, 4 `seconds`
 _START = rb'\{"name": "[^"]*", "objective": "[^"]+", "selection": "\w+", "classes": \['
 
 
@@ -44,6 +44,7 @@ class Ledger:
     earlier: list[str] = field(default_factory=list)  # the needs of the last complete run
     rows: list[Row] = field(default_factory=list)
     origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
+    seconds: float = 0.0  # by the clock, over all the runs that had work to do
 
     @property
     def store(self) -> Store:
