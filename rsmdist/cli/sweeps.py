@@ -88,7 +88,7 @@ def plan(
     print()
     cells = [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stages]
     print_table(["stage", "needed", "cached"], cells)
-    shared, separate = epochs_saved(schedule)
+    shared, separate = epochs_saved([row.scores.model for row in rows])
     if separate:
         saving = f"which saves {1 - shared / separate:.0%}"
         print(f"\nSharing trains {shared:,} epochs in place of {separate:,}, {saving}.")

@@ -41,8 +41,8 @@ def stage_counts(schedule: Schedule) -> list[Line]:
     return [line for line in lines if line.needed]
 
 
-def epochs_saved(schedule: Schedule) -> tuple[int, int]:
+def epochs_saved(models: list[graph.ModelStage]) -> tuple[int, int]:
     """Pre-training epochs with sharing, and with a run of its own for each point."""
-    layers = [layer for point in schedule.points.values() for layer in point.model.stack]
+    layers = [layer for model in models for layer in model.stack]
     longest = {layer.run: layer.epochs for layer in sorted(layers, key=lambda own: own.epochs)}
     return sum(longest.values()), sum(layer.epochs for layer in layers)
