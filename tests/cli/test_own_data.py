@@ -145,20 +145,6 @@ def test_clean_removes_only_what_no_sweep_needs(texts, tmp_path):
     assert set(workdir.glob("store/**/*.*")) == left
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        quiet = [
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
-
-
 def test_the_report_in_a_browser(texts, images, browser):
     page, events = browser.new_page(), []
     page.on("dialog", events.append)
