@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
+from threadpoolctl import threadpool_limits
 
 from rsmdist.data.dataset import Item
 from rsmdist.data.decoding import decode_text
@@ -12,12 +13,15 @@ from rsmdist.data.labels import label_matrix
 from rsmdist.data.pictures import decode_image
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
-from rsmdist.features.visual import assign
+from rsmdist.kernels.distances import plain_nearest
 from rsmdist.metrics.embedding import embed
-from rsmdist.models.model import dense
+from rsmdist.models.model import Model, dense
 from rsmdist.plan.corpus import Corpus
 from rsmdist.records import section
 from rsmdist.report import plots
+from rsmdist.store.graph import MatrixStage
+from rsmdist.store.shards import gather_counts, read_index
+from rsmdist.store.store import MissingError, Store
 
 UNITS, WORDS, EXAMPLES = 12, 10, 8
 EMBEDDED = 400  # test rows
@@ -73,7 +77,8 @@ def _patches(
     for item in items:
         descriptors, positions = counter.describe(data := item.read())
         descriptors = descriptors[:, : centres.shape[1]]
-        words = assign(descriptors, centres, torch.device("cpu"))[:, 0]
+        # So few that the tuned kernel would take longer to load.
+        words = plain_nearest(torch.tensor(descriptors), torch.tensor(centres))[:, 0].numpy()
         pixels = decode_image(data, counter.describer.max_side, True)
         for row in np.flatnonzero(np.isin(words, wanted)):
             distance = float(np.square(descriptors[row] - centres[words[row]].astype(float)).sum())
@@ -84,20 +89,37 @@ def _patches(
     return {word: patch for word, (_, patch) in best.items()}
 
 
-def embedding(model: SavedModel, corpus: Corpus) -> str:
+def embedding(
+    model: SavedModel, corpus: Corpus, store: Store, test: MatrixStage
+) -> plots.Plot | None:
     """Test rows' codes, each coloured by its rarest class."""
     rows, dataset = _spread(corpus.parts.test, EMBEDDED), corpus.dataset
-    if model.medium == "counts":
-        parts = [dataset.counts[name][rows] for name in model.record["sources"]]
-        codes = model.transform(sp.hstack(parts))
-    else:
-        items = [dataset.items[row] for row in rows]
-        codes = model.transform([item.read() for item in items], [item.caption for item in items])
+    try:
+        counts = sp.hstack(corpus.given(test, rows) or _counted(corpus, store, test, rows), "csr")
+    except (KeyError, MissingError):
+        return None
+    network = Model.from_state(section("model", model.record), torch.device("cpu"))
+    codes = dense(network.codes(counts.astype(np.float32)))
     present = label_matrix(dataset.labels[rows], len(dataset.classes)) == 1
     order = np.argsort(present.sum(0))
     rarest = (order[row.argmax()] if row.any() else -1 for row in present[:, order])
     names = [[*dataset.classes, "no label"][index] for index in rarest]
-    return plots.scatter(embed(dense(codes)), names)
+    import sklearn.manifold  # noqa: F401, as a limit reaches only the libraries that are loaded
+
+    with threadpool_limits(1):  # on a busy machine, t-SNE's threads spend seconds waiting
+        return plots.scatter(embed(codes), names)
+
+
+def _counted(
+    corpus: Corpus, store: Store, matrix: MatrixStage, rows: np.ndarray
+) -> list[sp.csr_array]:
+    """What the sweep counted in these rows' files, which spares describing them again."""
+    items, parts = [corpus.dataset.items[row] for row in rows], []
+    for table, own in matrix.counted:
+        index = read_index(store, table)
+        files = (item.caption_item() if own.captions else item for item in items)
+        parts.append(gather_counts(store, [index[file.digest] for file in files]))
+    return parts
 
 
 def examples(
