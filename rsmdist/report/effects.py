@@ -68,6 +68,14 @@ def _numeric(values: list[Any]) -> bool:
     return all(type(value) in (int, float) for value in values)
 
 
+def _degree(columns: dict[str, Column], count: int) -> int:
+    """What the draws can bear. A run's milestones are one draw of all its other settings."""
+    drawn = [column for name, column in columns.items() if name != "model.epochs"]
+    draws = {tuple(sort_key(column.get(i)) for column in drawn) for i in range(count)}
+    bearable = len(draws) // (POINTS_PER_DEGREE * len(drawn)) if drawn else MOST_DEGREE
+    return int(np.clip(bearable, 1, MOST_DEGREE))
+
+
 def _term(column: Column, count: int, degree: int) -> np.ndarray:
     """(points, coefficients): one for each value, or for many numbers a polynomial's."""
     values = list(column.values())
@@ -96,11 +104,12 @@ def effects(points: list[Point], metric: str) -> list[Effect]:
     columns, scores = compared(points), np.array([point.mean(metric) for point in points])
     if not (columns and np.ptp(scores)):
         return []
-    degree = int(np.clip(len(points) // (POINTS_PER_DEGREE * len(columns)), 1, MOST_DEGREE))
+    degree = _degree(columns, len(points))
     terms = {name: _term(column, len(points), degree) for name, column in columns.items()}
     found, error, free = _fit([*terms.values()], scores)
-    noise, noise_free = (error / free, free) if free else _seed_noise(points, metric)
-    noise = max(noise, 1e-12 * scores.var())  # an exact fit leaves rounding errors
+    seed_noise, seed_free = _seed_noise(points, metric)
+    rounding = 1e-12 * scores.var()  # all that an exact fit leaves
+    noise, noise_free = max(error / max(free, 1), seed_noise, rounding), free + seed_free
     out = []
     for name, column in columns.items():
         coefficients, found = np.split(found, [terms[name].shape[1]])

@@ -1,5 +1,6 @@
 """One self-contained page about a sweep."""
 
+import re
 from typing import Any
 
 import jinja2
@@ -84,8 +85,7 @@ def _comparison(ledger: Ledger, points: list[Point]) -> dict[str, Any]:
     }
     if any(len(grid.cells) > 1 for grid in grids):
         context["by_epochs"] = plots.by_epochs(grids, metric, goal)
-    if context["effects"]:
-        axes = comparison.coordinates(points, compared(points))
+    if axes := comparison.coordinates(points, compared(points)):
         context["parallel"] = plots.parallel(axes, means, metric, goal)
     return context
 
@@ -93,11 +93,13 @@ def _comparison(ledger: Ledger, points: list[Point]) -> dict[str, Any]:
 def _model(ledger: Ledger, row: Row) -> dict[str, Any]:
     """The figures of the one model that `export` gives."""
     stage, model, corpus = final_scores(row), gather_model(ledger, row), corpus_of(ledger)
-    tested = ledger.store.read(stage.name)
+    tested, meaning = ledger.store.read(stage.name), kind_named(row.params["model.kind"]).meaning
+    if not model.classifies:
+        meaning = re.sub(r"; .* classifies .*", ".", meaning)
     context = {
         "refitted": stage is row.refit,
         "learnt": insight.learnt(model, corpus),
-        "meaning": kind_named(row.params["model.kind"]).meaning,
+        "meaning": meaning,
         "has_code": bool(model.code or stage.model.measure),
         "has_data": bool(corpus),
     }

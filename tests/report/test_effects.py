@@ -16,7 +16,7 @@ TRUE_SIZES = {"hidden": 0.12, "epochs": 0.08, "c": 0.05, "kind": 0.03}
 
 def truth(params):
     """Each term is centred on the grid's values. Momentum does nothing."""
-    score = 0.6 + KIND[params["model.kind"]] + 0.1 * params.get("seed", 0)
+    score = 0.6 + KIND[params["model.kind"]] + 0.01 * params.get("seed", 0)
     if "model.c" in params:
         return score + 0.025 * math.log10(params["model.c"])
     score += 0.03 * math.log2(params["model.hidden"] / 256)
@@ -79,6 +79,22 @@ def test_a_search_that_closes_in_on_the_best(seed):
     assert list(found) == ["learning_rate", "hidden", "momentum"]
     assert found["momentum"].size < found["hidden"].size / 2
     assert 1e-3 < found["learning_rate"].highest < 1e-2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_short_pruned_search(seed):
+    """Ten runs, of which the better ones reach the later milestones."""
+    rng, rows = np.random.default_rng(seed), []
+    for place in rng.permutation(np.linspace(0, 1, 10)).tolist():
+        own = {"learning_rate": [10 ** (2 * place - 4)], "momentum": [rng.uniform(0.1, 0.9)]}
+        luck = rng.normal(0, 0.003)
+        for params in grid(kind=["rsm"], epochs=[1, 3, 9], **own):
+            rung = math.log(params["model.epochs"], 3)
+            score = 0.5 + 0.2 * place + 0.04 * rung + luck + rng.normal(0, 0.003)
+            rows.append(row_of(params, score if place >= rung / 3 else None))
+    sizes = {name: effect.size for name, effect in found_in(rows).items()}
+    assert list(sizes) == ["learning_rate", "epochs", "momentum"]
+    assert [*sizes.values()] == pytest.approx([0.2, 0.08, 0], abs=0.02)
 
 
 def test_a_setting_without_effect_is_seldom_called_clear():

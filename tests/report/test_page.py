@@ -100,7 +100,8 @@ def test_zero_epochs_and_pruning_are_explained_where_they_occur(seeded):
 def test_a_tie_says_what_broke_it(seeded, finer, winner, reason):
     for row in seeded.rows:
         row.outcome["metrics"] |= {METRIC: 1.0, "val_map": finer(row.params) / 100}
-    banner = text(part(render(seeded), "winner"))
+    banner = text(part(page := render(seeded), "winner"))
+    assert "every point has the same val_accuracy" in page
     assert winner in banner and "ties with 3 other points" in banner and reason in banner
 
 
