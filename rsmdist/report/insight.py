@@ -13,7 +13,7 @@ from rsmdist.data.labels import label_matrix
 from rsmdist.data.pictures import decode_image
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
-from rsmdist.kernels.distances import plain_nearest
+from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import Model, dense
 from rsmdist.plan.corpus import Corpus
@@ -77,8 +77,7 @@ def _patches(
     for item in items:
         descriptors, positions = counter.describe(data := item.read())
         descriptors = descriptors[:, : centres.shape[1]]
-        # So few that the tuned kernel would take longer to load.
-        words = plain_nearest(torch.tensor(descriptors), torch.tensor(centres))[:, 0].numpy()
+        words = assign(descriptors, centres, torch.device("cpu"))[:, 0]
         pixels = decode_image(data, counter.describer.max_side, True)
         for row in np.flatnonzero(np.isin(words, wanted)):
             distance = float(np.square(descriptors[row] - centres[words[row]].astype(float)).sum())

@@ -3,9 +3,10 @@
 from collections import Counter
 from fractions import Fraction
 
-from rsmdist.errors import counted
+from rsmdist.errors import InputError, counted
 from rsmdist.plan.schedule import KEPT_SHARE
 from rsmdist.report.points import Point
+from rsmdist.results.export import choose
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.naming import short_name
 
@@ -17,17 +18,25 @@ ZERO_MEANS = {
 }
 
 
+def is_decided(ledger: Ledger) -> bool:
+    """Whether the best point is a winner that `export` hands out."""
+    try:
+        return bool(choose(ledger, None))
+    except InputError:
+        return False
+
+
 def progress(ledger: Ledger) -> str:
     """How much of the sweep the page rests on."""
-    counts = Counter(row.status for row in ledger.rows)
+    counts = Counter(row["status"] for row in ledger.table())
     order = sorted(counts, key=lambda status: (status != "finished", status))
     parts = ", ".join(f"{counts[status]:,} {status}" for status in order)
     text = f"Rows: {parts or 'none'}."
-    if not ledger.complete:
-        return f"{text} The sweep has not finished, so the order may change."
-    if counts["pending"]:
-        return f"{text} The sweep's budget ran out, and a pending row might have won. A larger search.budget continues it."
-    return text
+    if ledger.complete and not counts["pending"]:
+        return text
+    if is_decided(ledger):
+        return f"{text} The sweep ended with work left, as it does when search.budget runs out, so an untried point might have won."
+    return f"{text} The sweep has not finished, so the order may change."
 
 
 def ties(ledger: Ledger, points: list[Point]) -> str:

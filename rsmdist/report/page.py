@@ -32,6 +32,7 @@ def render(ledger: Ledger) -> str:
         "ledger": ledger,
         "protocol": protocol(ledger),
         "progress": notes.progress(ledger),
+        "decided": notes.is_decided(ledger),
         "board": _score_first(ledger),
         "reading": notes.reading(ledger, names),
         "failures": [(row.id, label(row, names), row.error) for row in ledger.rows if row.error],

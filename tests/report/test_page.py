@@ -107,6 +107,8 @@ def test_a_tie_says_what_broke_it(seeded, finer, winner, reason):
 
 def test_a_running_sweep_has_only_a_best_so_far(seeded, monkeypatch):
     unscore([row for row in seeded.rows if row.params["seed"] == 2])
+    for row in seeded.rows:
+        row.refit = row.refit_outcome = None
     status, seeded.complete = Row.status.fget, False
     running = next(row for row in seeded.rows if not row.outcome)
     monkeypatch.setattr(Row, "status", property(lambda r: "running" if r is running else status(r)))
@@ -120,7 +122,7 @@ def test_a_sweep_that_its_budget_stopped_has_a_winner_and_says_what_is_left(seed
     unscore(ranked(seeded.rows, METRIC)[-1])
     page = render(seeded)
     assert text(part(page, "winner")).startswith("Winner")
-    assert "9 finished, 3 pending. The sweep's budget ran out" in text(page)
+    assert "9 finished, 3 pending. The sweep ended with work left" in text(page)
 
 
 def test_a_sweep_without_a_score_names_no_winner(seeded):
