@@ -44,6 +44,7 @@ class Ledger:
     earlier: list[str] = field(default_factory=list)  # the needs of the last complete run
     rows: list[Row] = field(default_factory=list)
     origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
+    seconds: float = 0.0  # by the clock, over all the runs that had work to do
 
     @property
     def store(self) -> Store:
