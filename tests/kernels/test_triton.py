@@ -7,14 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from scipy import stats
 
-from rsmdist.kernels import gpu
+from rsmdist.kernels import gpu, steps
 from rsmdist.kernels.distances import plain_nearest
 from rsmdist.kernels.fusing import fusing
 from rsmdist.kernels.random import multinomial
+from rsmdist.kernels.rows import DeviceRows
+from rsmdist.models.contrastive import Pretrainer
+from rsmdist.models.finetuning import Finetuner
+from rsmdist.models.kinds import KINDS
+from rsmdist.models.settings import recipe_named
+from rsmdist.models.stacking import train
 from tests.kernels.gpu_cases import CASES
+from tests.samples import topic_counts
 
 REAL = torch.cuda.is_available()
 DEVICE = torch.device("cuda:0" if REAL else "cpu")
@@ -84,6 +92,33 @@ def test_the_nearest_centres_of_measurements():
     ).split(50)
     found = gpu.distances.nearest(points.to(DEVICE), centres.to(DEVICE), 3)
     assert torch.equal(found.cpu(), plain_nearest(points, centres, 3))
+
+
+@pytest.mark.parametrize("kind", ["rsm", "dual-rsm"])
+def test_fused_epochs_follow_the_plain_ones(kind, monkeypatch):
+    """Without dropout, fine-tuning draws nothing but the order of the rows."""
+    counts, labels = topic_counts(21)
+    wings = [(name, 60 // len(KINDS[kind].wings)) for name in KINDS[kind].wings]
+    rows, recipe = (
+        DeviceRows(sp.csr_array(counts, dtype=np.float32), DEVICE),
+        recipe_named("fast", 21),
+    )
+    tuning = recipe.softmax.but(
+        batch_size=8, output_epochs=0, input_dropout=0.0, hidden_dropout=0.0
+    )
+    layer = Pretrainer(rows, wings, recipe.first.but(hidden=5), 0).model.layer
+    if not REAL:
+        monkeypatch.setattr(gpu.graphs, "Graphs", lambda _: lambda own, *inputs: own(*inputs))
+    monkeypatch.setattr(steps, "RUN", 2)
+    moves = []
+    for fused in (False, True):
+        monkeypatch.setattr(steps, "trusted", lambda *_, fused=fused: fused)
+        tuner = train(Finetuner([layer], rows, labels, 3, tuning, 0), 1)
+        moves.append(
+            [tuner.network.layers[0].weights - layer.weights, tuner.network.layers[1].weights]
+        )
+    for plain, tuned in zip(*moves, strict=True):
+        assert 0 < (plain - tuned).norm() < 0.1 * plain.norm()
 
 
 @pytest.mark.slow
