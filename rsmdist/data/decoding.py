@@ -12,6 +12,9 @@ _USUAL = (
     "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "cp932", "euc_jis_2004", "gb18030",
     "big5hkscs", "cp949",
 )  # fmt: skip
+_CONTEXT = (
+    256  # bytes before the first odd line: alone it may say too little, and more drown it out
+)
 FENCE = re.compile(r"\s*(```|~~~)[`~]*\s*\w*\s*")
 
 
@@ -26,7 +29,9 @@ def decode(data: bytes, encoding: str | None = None, name: str = "The text") -> 
     if not encoding:
         import chardet
 
-        encoding = chardet.detect(data[start:], include_encodings=_USUAL)["encoding"]
+        encoding = chardet.detect(data[max(0, start - _CONTEXT) :], include_encodings=_USUAL)[
+            "encoding"
+        ]
     with suppress(UnicodeError):
         if encoding:
             return data.decode(encoding).removeprefix("\ufeff"), encoding

@@ -1,13 +1,14 @@
 """Images and documents as people really save them."""
 
 import io
+import tarfile
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from rsmdist.data.dataset import Source
-from rsmdist.data.decoding import decode_text
+from rsmdist.data.decoding import decode, decode_text
 from rsmdist.data.pictures import decode_image
 from rsmdist.data.readers import FORMATS
 from rsmdist.errors import InputError
@@ -141,3 +142,16 @@ def test_train_can_be_a_class(tmp_path):
         (tmp_path / name).mkdir()
         CLEAN.save(tmp_path / name / "a.png")
     assert FORMATS["folders"].read(Source(str(tmp_path), "images")).classes == ["car", "train"]
+
+
+@pytest.mark.parametrize("ending", ["ÿ", "ÿ\n", "°", "£5", "José"])
+@pytest.mark.parametrize("lines", [1, 300])
+def test_one_stray_letter_at_the_end_of_english_text(ending, lines):
+    text = "The parcel came late, and the box was broken.\n" * lines + ending
+    assert decode_text(text.encode("latin-1")) == text
+
+
+def test_every_post_of_20_newsgroups_reads_as_western_text(shared):
+    with tarfile.open(shared / "20news-bydate.tar.xz") as archive:
+        posts = [archive.extractfile(member).read() for member in archive if member.isfile()]
+    assert {decode(post)[1] for post in posts} == {"utf-8", "ISO-8859-1", "Windows-1252"}
