@@ -26,6 +26,7 @@ class Expected(NamedTuple):
     from_table: bool = False
     captioned: bool = False
     width: int = 0  # of counts
+    separator: str | None = None  # of labels
 
 
 @dataclass

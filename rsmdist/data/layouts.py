@@ -13,6 +13,7 @@ from rsmdist.data.dataset import (
     TEST,
     TRAIN,
     VALIDATION,
+    Dataset,
     Source,
     as_columns,
     part_in,
@@ -22,6 +23,7 @@ from rsmdist.data.grids import LABEL_WORDS
 from rsmdist.data.locations import Listing, file_at, list_files
 from rsmdist.data.matching import Finder
 from rsmdist.data.pictures import is_picture
+from rsmdist.data.readers import FORMATS
 from rsmdist.data.sheets import is_table, read_table
 from rsmdist.errors import InputError
 
@@ -29,6 +31,15 @@ from rsmdist.errors import InputError
 class Layout(NamedTuple):
     data: dict[str, Any]  # a sweep file's section
     medium: str
+
+    def read(self) -> Dataset:
+        data, columns = self.data, as_columns(self.data.get("columns", {}))
+        reading = {
+            name: data.get(name) for name in ("train", "test", "label_separator", "encoding")
+        }
+        return FORMATS[data["format"]].read(
+            Source(data["path"], self.medium, columns=columns, **reading)
+        )
 
 
 def look_at(location: str, given: dict[str, Any]) -> Layout:

@@ -72,7 +72,8 @@ class SavedModel:
         captioned = self.medium != "counts" and any(n == "caption" for _, n in record["sources"])
         columns = as_columns(record["columns"])
         reading = columns, record.get("encoding"), record.get("from_table", False)
-        return Expected(self.medium, *reading, captioned, record.get("width", 0))
+        rest = captioned, record.get("width", 0), record.get("label_separator")
+        return Expected(self.medium, *reading, *rest)
 
     def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
         """Each input's class, or its list of classes if it can have several."""

@@ -40,6 +40,7 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
     record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
     record["from_table"] = ledger.data["format"] == "table"
+    record["label_separator"] = ledger.data.get("label_separator")
     judged = store.read(row.scores.model.name)
     if "judged.thresholds" in judged:
         record["thresholds"] = judged["judged.thresholds"]

@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from rsmdist.data.dataset import Source, as_columns
 from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, is_uri
-from rsmdist.data.readers import FORMATS
 from rsmdist.data.sheets import SUFFIX
 from rsmdist.errors import InputError
 from rsmdist.spec.file import SHIPPED, apply_overrides, shipped, validated
@@ -44,10 +42,8 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
             )
         return header + shipped()[path].read_text(encoding="utf-8")
     location = os.path.normpath(found) if not is_uri(found := absolute(path, Path.cwd())) else found
-    data, medium = look_at(location.rstrip("/") or "/", given)
-    reading = {name: data.get(name) for name in ("train", "test", "label_separator", "encoding")}
-    source = Source(data["path"], medium, columns=as_columns(data.get("columns", {})), **reading)
-    labelled = FORMATS[data["format"]].read(source).classes
+    data, medium = layout = look_at(location.rstrip("/") or "/", given)
+    labelled = layout.read().classes
     stem = PurePosixPath(SUFFIX.sub(".csv", location)).stem
     name = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:100] or "sweep"
     near = is_uri(location) or os.path.isabs(path) or path.startswith("~")
