@@ -59,8 +59,8 @@ class Capacity:
 
     def hear(self, worker: Record) -> None:
         """Take in what a worker says of itself."""
-        if note := worker.get("note"):
-            self.say_once(f"Note: a worker {note}.")
+        for note in worker.get("note", "").splitlines():
+            self.say_once(f"Note: {note}")
         if memory := worker.get("gpu_memory"):
             self._gpu_memories.add(memory)
 

@@ -71,12 +71,16 @@ def examine(
     return faults
 
 
-def _multiply() -> None:
+def _exercise() -> None:
+    """A failed self-check shows in the worker's note."""
     import torch
 
-    ones = torch.ones(64, 64, device=my_device())
+    from rsmdist.kernels.devices import trusted
+
+    ones = torch.ones(64, 64, device=(device := my_device()))
     if (ones @ ones).mean().item() != 64:
         raise WorkError("It multiplies wrongly.")
+    trusted(device, "training")
 
 
 def try_gpus() -> list[str]:
@@ -88,17 +92,14 @@ def try_gpus() -> list[str]:
     ]
     hire = partial(GpuWorker.options, num_cpus=0, num_gpus=1)  # type: ignore[attr-defined]
     workers = [hire(scheduling_strategy=place).remote() for _, place in places]
-    answers, lines, faults = [worker.call.remote(_multiply) for worker in workers], [], []
+    answers, lines, faults = [worker.call.remote(_exercise) for worker in workers], [], []
     try:
         ray.wait(answers, num_returns=len(answers), timeout=PATIENCE)
         for (name, _), answer in zip(places, answers, strict=True):
             try:
                 found = ray.get(answer, timeout=0)[1]
-                works = f"{found['gpu_name']} works" if found["device"] == "cuda" else ""
-                note = f"a worker {found['note']}" if "note" in found else ""
-                lines.append(
-                    f"{name}, GPU {found['gpus'][0]}: {'; '.join(filter(None, (works, note)))}"
-                )
+                verdict = found.get("note") or f"{found['gpu_name']} works"
+                lines.append(f"{name}, GPU {found['gpus'][0]}: {verdict}")
             except ray.exceptions.GetTimeoutError:
                 lines.append(f"{name}: a GPU is in use, and was not tried")
             except ray.exceptions.RayError as error:

@@ -12,7 +12,10 @@ from rsmdist.records import Record
 if TYPE_CHECKING:
     import torch
 
-NO_CUDA = "was given a GPU but PyTorch there has no CUDA, so it used the CPU"
+NO_CUDA = (
+    "A worker was given a GPU but PyTorch there has no CUDA, so it used the CPU. "
+    "Check that node's NVIDIA driver and its build of PyTorch."
+)
 
 
 class Node(NamedTuple):
@@ -45,7 +48,7 @@ def my_device() -> "torch.device":
 
 
 def whereabouts() -> Record:
-    """A worker's output never reaches the user, so its `note` travels with its results."""
+    """A worker's output never reaches the user, so a `note` travels with its results, a line each."""
     gpus = [str(gpu) for gpu in ray.get_gpu_ids()]
     worker = {"node": ray.util.get_node_ip_address(), "process": os.getpid(), "gpus": gpus}
     return worker | (_gpu_facts() if gpus else {"device": "cpu"})
@@ -54,10 +57,13 @@ def whereabouts() -> Record:
 def _gpu_facts() -> Record:
     import torch
 
-    if my_device().type == "cpu":
+    from rsmdist.kernels.devices import faults
+
+    if (device := my_device()).type == "cpu":
         return {"device": "cpu", "note": NO_CUDA}
     card = torch.cuda.get_device_properties(0)
-    return {"device": "cuda", "gpu_name": card.name, "gpu_memory": card.total_memory}
+    facts = {"device": "cuda", "gpu_name": card.name, "gpu_memory": card.total_memory}
+    return facts | ({"note": note} if (note := "\n".join(faults(device))) else {})
 
 
 class IdleCores:

@@ -42,6 +42,46 @@ with connected(None):
     with pytest.raises(WorkError, match="fits in no GPU"):
         [*Pool(Capacity(None, False), short=False).run([(needing, 2)])]
 """
+# Its worker pretends to have a card, on which each self-check fails.
+FAILING_CHECKS = """
+from types import SimpleNamespace
+from unittest import mock
+import torch
+from rsmdist.cluster import doctor
+from rsmdist.cluster.capacity import Capacity
+from rsmdist.cluster.pool import Pool
+from rsmdist.cluster.session import connected
+from rsmdist.kernels import devices
+
+def pretend():
+    card = SimpleNamespace(name="T4", total_memory=15 * 10**9)
+    answers = {"is_available": True, "current_device": 0, "get_device_properties": card}
+    for name, answer in answers.items():
+        mock.patch(f"torch.cuda.{name}", return_value=answer).start()
+    mock.patch("rsmdist.kernels.devices.gpu").start().check.verdict.return_value = "it differs."
+
+def exercise():
+    from rsmdist.cluster.doctor import _exercise
+    pretend()
+    with mock.patch("torch.ones", return_value=torch.ones(64, 64)):
+        _exercise()
+
+def use(subject):
+    pretend()
+    return devices.trusted(torch.device("cuda"), subject)
+
+with connected(None), mock.patch.object(doctor, "_exercise", exercise):
+    print(*doctor.try_gpus())
+    jobs = [(use, "training"), (use, "dense SIFT"), (use, "training")]
+    assert not any(dict(Pool(Capacity(1.0, False), short=False).run(jobs)).values())
+"""
+
+
+def script(text):
+    root = Path(__file__).parents[2]
+    done = subprocess.run([sys.executable, "-c", text], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
 
 
 def declare(monkeypatch, cores, gpus):
@@ -76,16 +116,18 @@ def test_a_mixed_grid_keeps_eight_cores_busy_beside_one_gpu(tmp_path, workdir, m
 
 def test_jobs_outside_tune_share_a_gpu_worker_and_get_more_when_they_run_out(monkeypatch):
     declare(monkeypatch, 2, 1)
-    done = subprocess.run(
-        [sys.executable, "-c", POOLING],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0 and "now gets 1 of a GPU" in done.stderr, done.stderr
+    assert "now gets 1 of a GPU" in script(POOLING).stderr
+
+
+def test_a_failed_self_check_is_told_by_the_doctor_and_once_in_a_sweep(monkeypatch):
+    declare(monkeypatch, 1, 1)
+    done = script(FAILING_CHECKS)
+    assert "GPU 0: On the T4, training runs in its slower, plain form" in done.stdout
+    for subject in ("training", "dense SIFT"):
+        assert done.stderr.count(f"Note: On the T4, {subject} runs in its slower") == 1
 
 
 def test_the_doctor_tries_each_gpu(monkeypatch):
     declare(monkeypatch, 1, 2)
     said = command("doctor").stdout
-    assert all(f"GPU {number}: a worker {NO_CUDA}" in said for number in (0, 1))
+    assert all(f"GPU {number}: {NO_CUDA}" in said for number in (0, 1))
