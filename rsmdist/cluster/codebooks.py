@@ -1,12 +1,12 @@
 """The k-means actor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import ray
 
 from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.resources import IdleCores, my_device, whereabouts
-from rsmdist.cluster.tasks import RETRIES, as_completed
+from rsmdist.cluster.tasks import RETRIES, finished, result
 from rsmdist.kernels.memory import tune_memory
 from rsmdist.records import Record
 from rsmdist.store.graph import CodebookStage
@@ -43,16 +43,28 @@ def learn_codebooks(
     capacity: Capacity,
     advance: Callable[[float], None],
 ) -> None:
-    """Side by side. Each actor ends as soon as it is done, which gives its GPU back."""
+    left = dict(samples)
+    while left:
+        for codebook in _side_by_side(store, left, capacity):
+            del left[codebook]
+            advance(1)
+
+
+def _side_by_side(
+    store: Store, samples: dict[CodebookStage, list[Place]], capacity: Capacity
+) -> Iterator[CodebookStage]:
+    """Gives each as it is learnt. Stops if the last GPU leaves, as its actors would wait for ever."""
     capacity.refresh()
     share = capacity.share(len(samples)) if capacity.slots(1.0) else 0
     actors = {codebook: KMeansActor.options(num_gpus=share).remote() for codebook in samples}  # type: ignore[attr-defined]
     try:
-        jobs = ((own, own.learn.remote(store, book, samples[book])) for book, own in actors.items())
-        for actor, worker in as_completed(jobs):
-            ray.kill(actor)
-            capacity.hear(worker)
-            advance(1)
+        running = {own.learn.remote(store, b, samples[b]): b for b, own in actors.items()}
+        while running and (not share or capacity.slots(share)):
+            for reference in finished(running):
+                capacity.hear(result(reference))
+                ray.kill(actors[codebook := running.pop(reference)])  # to give its GPU back
+                yield codebook
+            capacity.refresh()
     finally:
         for actor in actors.values():
             ray.kill(actor)

@@ -57,7 +57,7 @@ class Pool:
                 share = max(self.least, self.capacity.share(self._worth(len(jobs)), self.need))
                 self._submit(jobs, share)
                 if due and self.capacity.joined:
-                    demand.ask(self._wishes(share), self.capacity.nodes)
+                    demand.ask(self.wishes(share), self.capacity.nodes)
                 for reference in finished(self.running):
                     yield from self._collect(reference)
         finally:
@@ -72,10 +72,12 @@ class Pool:
         """In GPU workers."""
         return math.ceil(jobs / SHORT_JOBS) if self.short else jobs
 
-    def _wishes(self, share: float) -> dict[float, int]:
+    def wishes(self, share: float) -> dict[float, int]:
+        """What more nodes could take, by share of a GPU. A cluster may have no GPU to give."""
         count = len(self.waiting)
         on_gpus = count // SHORT_JOBS if self.short else count
-        return {share: on_gpus} | {0.0: count if self.short or not share else 0}
+        kept_off_cores = self.capacity.wanted or (share and self.capacity.slots(share, self.memory))
+        return {share: on_gpus} | {0.0: count if self.short or not kept_off_cores else 0}
 
     def _submit(self, jobs: Sequence[tuple], share: float) -> None:
         room = self.capacity.slots(share, self.memory) if share else 0

@@ -5,6 +5,7 @@ import pytest
 from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.memory import Reservations
 from rsmdist.cluster.placement import SETTLING, Placement
+from rsmdist.cluster.pool import Pool
 from rsmdist.cluster.resources import Node
 from rsmdist.plan.schedule import Schedule
 from tests.samples import counts_folder, counts_sweep
@@ -87,3 +88,18 @@ def test_tpe_asks_only_for_what_leaves_it_room_to_learn(placing, method, asked):
     placement = placing([Node(1, 0, MEMORY)], {"hidden": {"randint": [1, 999]}}, search=search)
     assert len(started(placement)) == 1
     assert placement.wishes() == {0: asked, 0.25: asked + 1}
+
+
+@pytest.mark.parametrize(
+    ("nodes", "wanted", "wishes"),
+    [
+        ([], None, {1: 3, 0: 3}),
+        ([Node(2, 1, MEMORY)], None, {1: 3, 0: 0}),
+        ([], 1, {1: 3, 0: 0}),
+        ([Node(2, 1, MEMORY)], 0, {0: 3}),
+    ],
+)
+def test_refits_ask_for_cores_if_they_would_run_on_them(nodes, wanted, wishes):
+    pool = Pool(capacity := Capacity(wanted, True, lambda: nodes), short=False)
+    pool.waiting.extend(range(3))
+    assert pool.wishes(capacity.share(1)) == wishes
