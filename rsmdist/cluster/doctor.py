@@ -22,6 +22,7 @@ from rsmdist.store.store import Store
 
 PACKAGES = "torch numba numpy scipy scikit-learn opencv-python-headless pillow pystemmer"
 PATIENCE = 120  # seconds
+NO_WORKER = "The cluster has no worker at present, so none was checked."
 
 
 def versions() -> dict[str, str]:
@@ -153,4 +154,4 @@ def check_cluster(plan: Plan | None) -> list[str]:
         faults.append(str(error))
     if faults:
         raise InputError("\n".join(faults))
-    return lines
+    return lines + [NO_WORKER] * (not ray.cluster_resources().get("CPU"))

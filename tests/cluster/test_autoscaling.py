@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from rsmdist.cluster.doctor import NO_WORKER
 from rsmdist.results.ledger import Ledger
 from tests.cluster.gate import OBJECTIVE, Gate
 from tests.cluster.hosts import BIN, POSSIBLE, Hosts, kill, wait_until
@@ -98,6 +99,10 @@ def workers_at(gate, count, driver, hosts):
     wait_until(lambda: len(gate.held()) >= count or driver.poll() is not None, 600)
     assert driver.poll() is None, (hosts.shared / "log").read_text()
     return gate.held()
+
+
+def test_the_doctor_says_that_it_saw_no_worker(hosts):
+    assert NO_WORKER in hosts.rsmdist("doctor", "--address", ADDRESS)
 
 
 def test_a_grid_grows_the_cluster_survives_a_loss_and_lets_it_shrink(hosts, gate):
