@@ -11,7 +11,7 @@ from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.codebooks import learn_codebooks
 from rsmdist.cluster.pool import Pool
 from rsmdist.cluster.resources import whereabouts
-from rsmdist.cluster.tasks import as_completed, call, result, run_all
+from rsmdist.cluster.tasks import Bulk, as_completed, call, result, run_all
 from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
 from rsmdist.features.pca_sift import PROJECTION_IMAGES
@@ -26,7 +26,7 @@ from rsmdist.store.stages import Stage, of_kind
 from rsmdist.work import extraction
 
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
-MOST_SHARDS = 4000  # of one job; beyond that they grow
+SHARDS, SHARDS_PER_CORE = 256, 8  # beyond both, shards grow, as each task costs the driver 1 ms
 Files = dict[str, Item]  # by digest
 S = TypeVar("S", bound=Stage)
 
@@ -74,7 +74,7 @@ class FeatureMaker:
 
     def _places(self, table: Stage, rows: RowsStage) -> list[Place]:
         index = self._index(table)
-        return [index[item.digest] for item in self.corpus.items(rows)]
+        return Bulk(index[item.digest] for item in self.corpus.items(rows))
 
     def _unlearnt(self, roots: Sequence[Stage], kind: type[S]) -> list[S]:
         return [own for own in of_kind(roots, kind) if not self.store.of(own).has(own.name)]
@@ -117,7 +117,7 @@ class FeatureMaker:
         jobs = []
         for table, files in needed.items():
             size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
-            for items in _chunks(list(self._missing(table, files).values()), size):
+            for items in self._chunks([*self._missing(table, files).values()], size):
                 jobs.append(Job([table], len(items), _extract, (table, items), _gains(table)))
         self._fill("Extracting features", jobs)
 
@@ -133,7 +133,9 @@ class FeatureMaker:
                 arguments = table, digests, inputs, sampler
                 jobs.append(Job([table], len(digests), _sample, arguments, _gains(origin)))
         self._fill("Sampling descriptors", jobs)
-        places = {b: [self._index(b.samples)[d] for d in sampled[b.samples]] for b in books}
+        places: dict[graph.CodebookStage, list[Place]] = {
+            book: Bulk(map(self._index(book.samples).get, sampled[book.samples])) for book in books
+        }
         for book, sample in places.items():
             if (found := sum(place.size for place in sample)) < book.clustering.words:
                 raise InputError(
@@ -163,11 +165,17 @@ class FeatureMaker:
     def _shards(self, origin: Origin, files: Files) -> Iterator[tuple[list[str], list]]:
         """Jobs on an origin's entries: one for each of its shards, or on the files if it has none."""
         if not is_stored(origin):
-            return ((own, [files[d] for d in own]) for own in _chunks(list(files), SHARD_IMAGES))
+            chunks = self._chunks([*files.values()], SHARD_IMAGES)
+            return (([item.digest for item in own], own) for own in chunks)
         index, by_shard = self._index(origin), defaultdict(list)
         for digest in files:
             by_shard[index[digest].shard].append(digest)
-        return ((digests, [index[digest] for digest in digests]) for digests in by_shard.values())
+        return ((digests, Bulk(map(index.get, digests))) for digests in by_shard.values())
+
+    def _chunks(self, items: list[Item], least: int) -> list[Bulk]:
+        shards = max(SHARDS, SHARDS_PER_CORE * self.capacity.slots(0))
+        size = max(least, min(16 * least, len(items) // shards))
+        return [Bulk(items[top : top + size]) for top in range(0, len(items), size)]
 
     def _fill(self, title: str, jobs: list[Job]) -> None:
         plain, gaining = ([job for job in jobs if job.uses_gpu == own] for own in (False, True))
@@ -210,8 +218,3 @@ def _sample(*args: Any) -> list[Index]:
 
 def _count_images(*args: Any) -> list[Index]:
     return extraction.count_images(*args, whereabouts()["device"])  # type: ignore[call-arg]
-
-
-def _chunks(things: list, size: int) -> list[list]:
-    size = max(size, min(16 * size, len(things) // MOST_SHARDS))
-    return [things[top : top + size] for top in range(0, len(things), size)]

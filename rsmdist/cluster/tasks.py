@@ -1,5 +1,6 @@
 """Running many small jobs as Ray tasks, with their failures put into words."""
 
+import pickle
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
@@ -17,6 +18,13 @@ from rsmdist.store.store import MissingError
 RETRIES = 5  # after the loss of a worker or a node
 SPARING = "Lower features.words or model.hidden, or give each core more memory."
 IN_FLIGHT = 2000  # enough to keep an autoscaler asking, and few enough to bound the driver's memory
+
+
+class Bulk(list):
+    """Many of our named tuples, for a task, which gets a list. Ray's pickler takes thrice as long."""
+
+    def __reduce__(self) -> tuple:
+        return pickle.loads, (pickle.dumps([*self]),)
 
 
 def prepared(function: Callable[..., Any], *args: Any) -> Any:
