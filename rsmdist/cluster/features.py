@@ -9,8 +9,8 @@ import ray
 
 from rsmdist.cluster.capacity import Capacity
 from rsmdist.cluster.codebooks import learn_codebooks
+from rsmdist.cluster.describing import count_images, extract, sample
 from rsmdist.cluster.pool import Pool
-from rsmdist.cluster.resources import whereabouts
 from rsmdist.cluster.tasks import Bulk, as_completed, call, result, run_all
 from rsmdist.data.dataset import Item
 from rsmdist.errors import InputError
@@ -118,7 +118,7 @@ class FeatureMaker:
         for table, files in needed.items():
             size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
             for items in self._chunks([*self._missing(table, files).values()], size):
-                jobs.append(Job([table], len(items), _extract, (table, items), _gains(table)))
+                jobs.append(Job([table], len(items), extract, (table, items), _gains(table)))
         self._fill("Extracting features", jobs)
 
     def _learn_codebooks(self, books: list[graph.CodebookStage]) -> None:
@@ -131,13 +131,13 @@ class FeatureMaker:
             missing = self._missing(table, {digest: files[digest] for digest in sampled[table]})
             for digests, inputs in self._shards(origin, missing):
                 arguments = table, digests, inputs, sampler
-                jobs.append(Job([table], len(digests), _sample, arguments, _gains(origin)))
+                jobs.append(Job([table], len(digests), sample, arguments, _gains(origin)))
         self._fill("Sampling descriptors", jobs)
         places: dict[graph.CodebookStage, list[Place]] = {
             book: Bulk(map(self._index(book.samples).get, sampled[book.samples])) for book in books
         }
-        for book, sample in places.items():
-            if (found := sum(place.size for place in sample)) < book.clustering.words:
+        for book, own in places.items():
+            if (found := sum(place.size for place in own)) < book.clustering.words:
                 raise InputError(
                     f"features.words is {book.clustering.words:,}, but the training images give only {found:,} descriptors. Ask for fewer words."
                 )
@@ -156,7 +156,7 @@ class FeatureMaker:
         jobs = []
         for tables, files in alike.items():
             text = isinstance(origin := origin_of(tables[0]), graph.TokensStage)
-            work: Any = extraction.count_documents if text else _count_images
+            work: Any = extraction.count_documents if text else count_images
             gains = _gains(origin) or (is_stored(origin) and not text)
             for digests, inputs in self._shards(origin, files):
                 jobs.append(Job(tables, len(digests), work, (tables, digests, inputs), gains))
@@ -195,26 +195,11 @@ class FeatureMaker:
         # No CPU, so that a matrix lost with its node can be made again while trials hold them all.
         task = call.options(num_cpus=0)
         made = task.remote(extraction.assemble, self.store, matrix.tables, places)
-        result(call.remote(_arrived, made))  # and so one at a time
+        # One at a time. This passes on a failure, without bringing the matrix to the driver.
+        result(call.remote(id, made))
         return made
-
-
-def _arrived(counts: Any) -> None:
-    """Passes on a failure to make a matrix, without bringing the matrix to the driver."""
 
 
 def _gains(origin: Origin) -> bool:
     """From a GPU, in describing the files."""
     return isinstance(origin, graph.DescriptorsStage) and origin.describer.uses_gpu
-
-
-def _extract(*args: Any) -> list[Index]:
-    return extraction.extract(*args, worker := whereabouts(), worker["device"])  # type: ignore[call-arg]
-
-
-def _sample(*args: Any) -> list[Index]:
-    return extraction.sample(*args, whereabouts()["device"])  # type: ignore[call-arg]
-
-
-def _count_images(*args: Any) -> list[Index]:
-    return extraction.count_images(*args, whereabouts()["device"])  # type: ignore[call-arg]
