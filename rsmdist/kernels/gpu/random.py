@@ -43,6 +43,7 @@ def _multinomial(
         inside = first + j < words
         values = tl.load(logits + first + j, inside, float("-inf"))
         owned = (tl.exp(values - peak) * (2.1e9 / mass) + 0.5).to(tl.int32)
+        owned = tl.maximum(owned, 0)  # NaN converts to 0 on a GPU, but not in the interpreter
         tl.store(ends + first + j, total + tl.cumsum(owned), inside)
         tl.store(counts + first + j, 0.0, inside)
         total += tl.sum(owned)
