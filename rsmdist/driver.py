@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,7 +21,7 @@ from rsmdist.progress import say
 from rsmdist.results.claims import stake_claim
 from rsmdist.results.ledger import Ledger, code_version, holding, latest_entry
 from rsmdist.spec.file import load
-from rsmdist.tracking.mirror import LiveMirror
+from rsmdist.tracking.live import LiveMirror
 
 if TYPE_CHECKING:
     import pandas
@@ -54,7 +53,12 @@ def run_sweep(
     file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
 ) -> Ledger:
     sweep = load(file, overrides)
-    with _stopping_on_sigterm(), holding(workdir, sweep.name), _Ray(address) as ray:
+    with (
+        _stopping_on_sigterm(),
+        holding(workdir, sweep.name),
+        _Ray(address) as ray,
+        LiveMirror(sweep.tracking.uri) as mirror,
+    ):
         plan = make_plan(sweep, workdir, ray)
         plan.store.open(create=True)
         schedule = Schedule(plan)
@@ -64,23 +68,17 @@ def run_sweep(
             ledger.earlier = before.needs() if before.complete else before.earlier
         ledger.save()
         say(in_words(sweep.name, plan.corpus))
-        mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
         def changed() -> None:
-            nonlocal saved_at
             ledger.rows = list(schedule.rows.values())
-            if time.monotonic() - saved_at > 1 + len(ledger.rows) / 100:
-                ledger.save()
-                saved_at = time.monotonic()
-            mirror.notify()
 
         try:
             if find_losses(schedule) or schedule.queue or schedule.unsuggested or schedule.refits():
                 stake_claim(ledger, plan.store)
-                from rsmdist.cluster.execution import execute
+                with mirror.following(ledger):
+                    from rsmdist.cluster.execution import execute
 
-                execute(schedule, ray.joined, changed)
-            ray.close()
+                    execute(schedule, ray.joined, changed)
             ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
             ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
@@ -92,12 +90,9 @@ def run_sweep(
                     stake_claim(before, plan.store)
                 else:
                     ledger.save()
-            mirror.close(hurry=True)
             raise
-        if mirror.close(hurry=False) and mirror.mirror:
-            from rsmdist.tracking.models import log_winner
-
-            log_winner(mirror.mirror, ledger)
+        with mirror.finishing(ledger):
+            ray.close()
         return ledger
 
 

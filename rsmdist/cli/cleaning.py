@@ -22,9 +22,12 @@ def clean(
 ) -> None:
     """Show what uses the disk, and remove what no kept sweep needs."""
     from rsmdist.results.cleaning import cleaning
+    from rsmdist.results.ledger import sweep_names
+    from rsmdist.tracking.upkeep import settle
 
     if not (workdir / "sweeps").is_dir():
         raise InputError(f"{workdir} is not a work folder. Is --workdir right?")
+    settle(workdir, sweep_names(workdir))
     with cleaning(workdir, forget or ()) as job:
         for survey in job.surveys:
             _show(survey)

@@ -34,8 +34,10 @@ def export(
     from rsmdist.estimators.saved import holds_another
     from rsmdist.results.export import choose, gather_model
     from rsmdist.results.ledger import Ledger
+    from rsmdist.tracking.upkeep import settle
 
     ledger = Ledger.load(workdir, name)
+    settle(workdir, [name])
     model = gather_model(ledger, choose(ledger, run))
     if folder.is_file() or (not force and holds_another(folder, model)):
         raise InputError(

@@ -52,7 +52,7 @@ def print_json(rows: Any) -> None:
 
 
 def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
-    from rsmdist.results.leaderboard import leaderboard, protocol
+    from rsmdist.results.leaderboard import leaderboard, protocol, summary
 
     if format_ == Format.json:
         print_json(ledger.table())
@@ -64,3 +64,4 @@ def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
         for error in dict.fromkeys(row.error for row in ledger.rows if row.error):
             ids = [row.id for row in ledger.rows if row.error == error]
             print(f"Failed ({', '.join(ids[:6])}): {for_terminal(error)}")
+        print("", *map(printable, summary(ledger)), sep="\n")

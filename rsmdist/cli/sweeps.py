@@ -59,8 +59,10 @@ def plan(
     from rsmdist.plan.schedule import Schedule
     from rsmdist.results.naming import label, varying
     from rsmdist.spec.file import load
+    from rsmdist.tracking.upkeep import settle
 
     made = make_plan(load(file, overrides or ()), workdir)
+    settle(workdir, [made.sweep.name])
     made.store.open(create=False)
     schedule = Schedule(made)
     rows, stages = list(schedule.rows.values()), stage_counts(schedule)
@@ -99,8 +101,10 @@ def results(
 ) -> None:
     """Print the leaderboard, also while the sweep runs."""
     from rsmdist.results.ledger import Ledger
+    from rsmdist.tracking.upkeep import settle
 
     print_leaderboard(Ledger.load(workdir, name), format_)
+    settle(workdir, [name])
 
 
 def ui(
@@ -113,11 +117,12 @@ def ui(
     """Open MLflow on the sorted leaderboard."""
     import webbrowser
 
-    from rsmdist.results.ledger import Ledger, latest_sweep
-    from rsmdist.tracking import client, dashboard
+    from rsmdist.results.ledger import Ledger, latest_sweep, sweep_names
+    from rsmdist.tracking import client, dashboard, upkeep
 
     ledger = Ledger.load(workdir, name or latest_sweep(workdir), outcomes=False)
     uri = client.tracking_uri(ledger, tracking_uri)
+    upkeep.settle(workdir, sweep_names(workdir))
     with dashboard.leaderboard(ledger, uri, port) as (url, server):
         print(url, flush=True)
         if browser:
@@ -125,6 +130,8 @@ def ui(
         if server:
             typer.echo("Press Ctrl-C to stop the server.", err=True)
             server.wait()
+        else:
+            typer.echo('To keep its columns after a reload, click "Override saved view".', err=True)
 
 
 def report(
@@ -137,26 +144,23 @@ def report(
     from rsmdist.data.locations import write_atomically
     from rsmdist.report.page import render
     from rsmdist.results.ledger import Ledger
-    from rsmdist.tracking.reports import log_report
+    from rsmdist.tracking.upkeep import add_report
 
     ledger, path = Ledger.load(workdir, name), output or workdir / "reports" / f"{name}.html"
     if path.exists() and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} exists, and is no HTML page. Choose another --output.")
     write_atomically(path, (page := render(ledger)).encode(errors="replace"))
     print(path, flush=True)
-    log_report(ledger, tracking_uri, page)
+    add_report(ledger, tracking_uri, page)
 
 
 def sync(name: Name, workdir: Workdir = WORKDIR, tracking_uri: TrackingUri = None) -> None:
     """Catch MLflow up with the store."""
     from rsmdist.results.ledger import Ledger, holding
-    from rsmdist.tracking import client
-    from rsmdist.tracking.mirror import Mirror
-    from rsmdist.tracking.models import log_winner
+    from rsmdist.tracking import client, upkeep
 
     ledger = Ledger.load(workdir, name)
     uri = client.tracking_uri(ledger, tracking_uri)
-    with holding(workdir, name), client.explaining(uri):
-        written = (mirror := Mirror(uri, ledger)).sync(ledger)
-        log_winner(mirror, ledger)
+    with holding(workdir, name):
+        written = upkeep.sync(ledger, uri)
     print(f"MLflow is up to date: {written} runs written.")

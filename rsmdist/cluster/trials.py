@@ -102,6 +102,7 @@ class Pretraining(tune.Trainable):
                 with own_threads(1):
                     epochs = self.shop.pretrain(milestone.layer, time.monotonic() + REPORT_EVERY)
             except FINAL as error:
+                self.shop.notes.withdraw()
                 for later in self.trial.milestones[self.index :]:
                     for leaf in later.leaves:
                         self.store.of(leaf).write(leaf.name, {"error": str(error)})

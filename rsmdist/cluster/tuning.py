@@ -3,6 +3,7 @@
 import logging
 import pickle
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -87,7 +88,7 @@ class _Bridge(Searcher):
         """The trial goes on from its last checkpoint."""
         ids = {t: id_ for id_, t in self.tickets.items() if self.trials[id_].status == "RUNNING"}
         if ticket := self.placement.straggler(set(ids)):
-            self.placement.release(self.tickets.pop(ids[ticket]), again=True)
+            self._release(ids[ticket], again=True)
             _kill(self.trials.pop(ids[ticket]))
 
     def stranded(self) -> list[Any]:
@@ -95,7 +96,7 @@ class _Bridge(Searcher):
         homeless = (id_ for id_, t in self.tickets.items() if not self.capacity.slots(t.share))
         ids = [id_ for id_ in homeless if self.trials[id_].status == "PENDING"]
         for id_ in ids:
-            self.placement.release(self.tickets.pop(id_), again=True)
+            self._release(id_, again=True)
         return [self.trials.pop(id_) for id_ in ids]
 
     def take(self, trial_id: str, report: dict[str, Any]) -> bool:
@@ -113,7 +114,7 @@ class _Bridge(Searcher):
             self.changed()
         if (starved := "out_of_memory" in report) and 0 < ticket.share < 1:
             ticket.least = self.capacity.doubled(ticket.share)
-            self.placement.release(self.tickets.pop(trial_id), again=True)
+            self._release(trial_id, again=True)
         elif not going:
             self._end(trial_id, TOO_LARGE if starved else None)
             if ticket.share:
@@ -140,7 +141,7 @@ class _Bridge(Searcher):
             self._end(trial.trial_id, None)
         elif ticket.failures < RETRIES:
             ticket.failures += 1
-            self.placement.release(self.tickets.pop(trial.trial_id), again=True)
+            self._release(trial.trial_id, again=True)
         else:
             self._end(trial.trial_id, describe(error))
 
@@ -150,10 +151,21 @@ class _Bridge(Searcher):
         """Its last report has said so already."""
 
     def _end(self, trial_id: str, crash: str | None) -> None:
-        self.placement.release(ticket := self.tickets.pop(trial_id), again=False)
+        ticket = self.tickets[trial_id]
         self._credit(ticket, ticket.trial.cost)
         self.schedule.ended(ticket.trial, crash)
+        self._release(trial_id, again=False)
         self.changed()
+
+    def _release(self, trial_id: str, again: bool) -> None:
+        self.stamp(trial_id, None)
+        self.placement.release(self.tickets.pop(trial_id), again)
+
+    def stamp(self, trial_id: str, began: float | None) -> None:
+        """A trial's points begin together, as its pre-training is the first work of each."""
+        if ticket := self.tickets.get(trial_id):
+            for leaf in ticket.trial.leaves:
+                self.schedule.rows[leaf.id].began = began
 
     def _credit(self, ticket: Ticket, cost: float) -> None:
         weight = 1.0 if self.schedule.search.method == "grid" else 1 / ticket.trial.cost
@@ -188,6 +200,14 @@ class _Referee(FIFOScheduler):
                 if trial.status == "RUNNING":
                     ray.kill(trial.temporary_state.ray_actor)
             self.controller.cleanup()
+
+
+class _Starts(tune.Callback):
+    def __init__(self, bridge: _Bridge) -> None:
+        self.bridge = bridge
+
+    def on_trial_start(self, iteration: int, trials: list, trial: Any, **_: Any) -> None:
+        self.bridge.stamp(trial.trial_id, time.time())
 
 
 class _Silence(TrialProgressCallback):
@@ -241,7 +261,7 @@ def run_trials(
             name="trials",
             storage_path=folder,
             verbose=0,
-            callbacks=[_Silence()],
+            callbacks=[_Silence(), _Starts(bridge)],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         )
         try:

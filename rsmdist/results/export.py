@@ -13,11 +13,11 @@ from rsmdist.store.store import Store, needing_whole_records
 def choose(ledger: Ledger, run: str | None) -> Row:
     """The row with this id, or the winner."""
     if run is None:
-        if not ledger.complete or not (best := ledger.winners()):
+        if not (winner := ledger.winner):
             raise InputError(
                 f"{ledger.name} has no winner yet. Let it finish, or choose a finished row with --run ID."
             )
-        return best[0]
+        return winner
     rows = [row for row in ledger.rows if row.id.startswith(run.lower())]
     if len(rows) != 1 or rows[0].status != "finished":
         raise InputError(

@@ -1,8 +1,12 @@
 """The leaderboard as people read it."""
 
+from collections import Counter
+
+from rsmdist.errors import counted
 from rsmdist.metrics.objectives import Objective
 from rsmdist.results.ledger import Ledger
-from rsmdist.results.naming import short_name, show, varying
+from rsmdist.results.naming import label, short_name, show, varying
+from rsmdist.results.rows import seed_statistics
 
 
 def protocol(ledger: Ledger) -> str:
@@ -15,6 +19,31 @@ def protocol(ledger: Ledger) -> str:
 
 def show_score(value: float | None, goal: Objective) -> str:
     return "" if value is None else f"{100 * value:.2f}" if goal.fraction else f"{value:#.5g}"
+
+
+def show_mean(metrics: dict[str, float], name: str, goal: Objective) -> str:
+    """With its spread over the seeds, if there are several."""
+    if f"{name}_mean" not in metrics:
+        return show_score(metrics.get(name), goal)
+    return " ± ".join(show_score(metrics[f"{name}_{part}"], goal) for part in ("mean", "std"))
+
+
+def summary(ledger: Ledger) -> list[str]:
+    """How far the sweep is, and which settings lead it."""
+    counts = Counter(row.shown_status for row in ledger.rows)
+    order = "finished", "running", "pending", "pruned", "failed"
+    parts = ", ".join(f"{counts[status]:,} {status}" for status in order if counts[status])
+    points = counted(len(ledger.rows), "point") + f" ({parts})" * bool(parts)
+    lines = [f"{ledger.state.capitalize()}: {points}."]
+    if best := ledger.winners():
+        metrics = best[0].metrics | seed_statistics(best)
+        shown = [name for name in ledger.shown_metrics if name in metrics]
+        scores = ", ".join(f"{name} {show_mean(metrics, name, ledger.goal)}" for name in shown)
+        settings = label(best[0], [name for name in varying(ledger.rows) if name != "seed"])
+        seeds = f" (mean ± standard deviation of {len(best)} seeds)" * (len(best) > 1)
+        title = "Winner" if ledger.winner else "Best so far"
+        lines.append(f"{title}: {settings}, with {scores}{seeds}.")
+    return lines
 
 
 def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:

@@ -17,6 +17,7 @@ from rsmdist.data.locations import write_atomically
 from rsmdist.errors import InputError
 from rsmdist.metrics.objectives import Objective, objective_named
 from rsmdist.plugins import Plugin
+from rsmdist.results.activity import lock_of, mark_of, running_points
 from rsmdist.results.rows import Row, ranked, ranking_metric, seed_statistics, winners
 from rsmdist.store import stages
 from rsmdist.store.store import Store
@@ -44,6 +45,11 @@ class Ledger:
     earlier: list[str] = field(default_factory=list)  # the needs of the last complete run
     rows: list[Row] = field(default_factory=list)
     origin: str = ""  # drawn at the first run, so only a moved or copied folder has the same
+    running: bool = False  # whether a driver is at work; not stored
+
+    @property
+    def state(self) -> str:
+        return "finished" if self.complete else "running" if self.running else "stopped"
 
     @property
     def store(self) -> Store:
@@ -73,14 +79,20 @@ class Ledger:
     def winners(self) -> list[Row]:
         return winners(self.rows, self.metric)
 
+    @property
+    def winner(self) -> Row | None:
+        """The row whose model is handed out. An incomplete sweep has one once it is refitted."""
+        best = self.winners()
+        return best[0] if best and (self.complete or best[0].refit_outcome) else None
+
     def table(self) -> list[dict[str, Any]]:
         """The leaderboard as JSON rows, best first."""
         out = []
         for group in ranked(self.rows, self.metric):
             shared = seed_statistics(group)
             for row in group:
-                entry: dict[str, Any] = {"id": row.id, "status": row.status, "params": row.resolved}
-                entry["metrics"] = row.metrics | shared
+                entry: dict[str, Any] = {"id": row.id, "status": row.shown_status}
+                entry |= {"params": row.resolved, "metrics": row.metrics | shared}
                 out.append(entry | ({"error": row.error} if row.status == "failed" else {}))
         return out
 
@@ -98,7 +110,7 @@ class Ledger:
         ]
         graph = stages.to_json(self._roots())
         code = [vars(own) for own in stages.plugins_in(self._roots())]
-        own = {name: value for name, value in vars(self).items() if name != "workdir"}
+        own = {name: v for name, v in vars(self).items() if name not in ("workdir", "running")}
         own |= {"format": FORMAT, "rows": rows, "stages": graph, "code": code}
         write_atomically(_path(self.workdir, self.name), json.dumps(own).encode())
 
@@ -123,6 +135,10 @@ class Ledger:
             for id_, params, scores, refit, *rest in saved.pop("rows")
         ]
         ledger = cls(workdir, **saved | {"name": name}, rows=rows)
+        if (began := running_points(workdir, name)) is not None:
+            ledger.running = True
+            for row in rows:
+                row.began = began.get(row.id)
         if outcomes:
             (store := ledger.store).open(create=False)
             for row in rows:
@@ -167,6 +183,7 @@ def latest_entry(workdir: Path, name: str) -> Ledger | None:
 
 def forget(workdir: Path, name: str) -> None:
     _path(workdir, name).unlink()
+    mark_of(workdir, name).unlink(missing_ok=True)
 
 
 def _in_the_way(path: Path) -> InputError:
@@ -181,7 +198,7 @@ def holding(workdir: Path, name: str) -> Iterator[None]:
         entry.parent.mkdir(parents=True, exist_ok=True)
         if entry.exists() and not _is_entry(entry):
             raise _in_the_way(entry)
-        if (path := entry.with_suffix(".lock")).exists() and path.stat().st_size:
+        if (path := lock_of(workdir, name)).exists() and path.stat().st_size:
             raise _in_the_way(path)  # locking would empty it
         lock = filelock.FileLock(path)
         lock.acquire(timeout=1)

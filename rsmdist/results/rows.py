@@ -4,6 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from rsmdist.metrics.objectives import objective_named
@@ -23,6 +24,7 @@ class Row:
     crash: str | None = None  # a failure that the next run tries again
     outcome: Record | None = field(default=None, repr=False)
     refit_outcome: Record | None = field(default=None, repr=False)
+    began: float | None = None  # when, for as long as its trial is on a worker
 
     def refresh(self, store: Store) -> None:
         self.outcome = self.outcome or outcome_of(store, self.scores)
@@ -34,6 +36,15 @@ class Row:
         if self.outcome:
             return "failed" if "error" in self.outcome else "finished"
         return "failed" if self.crash else "pruned" if self.pruned else "pending"
+
+    @property
+    def running(self) -> bool:
+        return self.began is not None and self.status == "pending"
+
+    @property
+    def shown_status(self) -> str:
+        """For planning, a running point is pending like any other that has no outcome."""
+        return "running" if self.running else self.status
 
     @property
     def error(self) -> str | None:
@@ -50,7 +61,7 @@ class Row:
         """The params, with the rates that training derived from the data."""
         return dict(sorted(((self.outcome or {}).get("derived", {}) | self.params).items()))
 
-    @property
+    @cached_property
     def group(self) -> str:
         """Shared by the rows that differ only in their seed."""
         return fingerprint(self.params | {"seed": None})
@@ -80,18 +91,18 @@ def by_group(rows: list[Row]) -> dict[str, list[Row]]:
     return groups
 
 
+def standing(group: list[Row], metric: str) -> tuple:
+    """Least is best: complete groups first, by their mean. Ties go by mAP on the same rows, then by settings."""
+    merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
+    mean = statistics.fmean(merits) if merits else -math.inf
+    finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
+    ties = min(row.status for row in group), group[0].params.get("model.epochs", 0), group[0].group
+    return len(merits) < len(group), -mean, -finer, *ties
+
+
 def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
-    """Groups of seeds by their mean, complete groups first. Ties go by mAP on the same rows, then by settings."""
-
-    def order(group: list[Row]) -> tuple:
-        merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
-        mean = statistics.fmean(merits) if merits else -math.inf
-        finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
-        first = group[0]
-        ties = first.status, first.params.get("model.epochs", 0), first.group
-        return len(merits) < len(group), -mean, -finer, *ties
-
-    groups = sorted(by_group(rows).values(), key=order)
+    """Groups of seeds by their standing, each with its best seed first."""
+    groups = sorted(by_group(rows).values(), key=lambda group: standing(group, metric))
     return [sorted(group, key=lambda row: -merit(row, metric)) for group in groups]
 
 

@@ -15,7 +15,7 @@ FEATURES = (
     "descriptors", "projection", "samples", "codebook", "words", "distances", "tokens",
     "vocabulary", "terms",
 )  # fmt: skip
-TRAINING = ("labels", "run", "model", "scores", "search")
+TRAINING = ("labels", "run", "model", "scores", "search", "progress")
 _FILE = re.compile(
     rf"(?P<record>(?P<stage>\w+/{KEY})(/({KEY}|{EPOCHS}|suggestion-[0-9]+|verdict-{KEY}-[0-9]+))?)"
     rf"(\.json|(?P<loose>\.{TAG}\.safetensors|(\.json|\.{TAG}\.safetensors)\.{TAG}\.partial))"

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +13,17 @@ from urllib.parse import quote
 import filelock
 
 from rsmdist.errors import InputError, WorkError, redact
-from rsmdist.results.ledger import Ledger
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+    from rsmdist.results.ledger import Ledger
 
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a repeated request could create a run twice
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -38,7 +40,7 @@ def _sqlite_uri(database: Path) -> str:
     return "sqlite:///" + re.sub("[%?#]", lambda sign: quote(sign[0]), str(database.absolute()))
 
 
-def tracking_uri(ledger: Ledger, given: str | None) -> str:
+def tracking_uri(ledger: "Ledger", given: str | None) -> str:
     if given is None and "***" in (ledger.tracking_uri or ""):
         raise InputError(
             f"The credentials of {ledger.tracking_uri} are not stored. Pass the whole URI as --tracking-uri."
@@ -54,10 +56,18 @@ def explaining(uri: str) -> Iterator[None]:
     except (InputError, WorkError):
         raise
     except Exception as error:
-        raise WorkError(redact(f"Cannot use MLflow at {uri}: {str(error)[:300]}")) from None
+        why = redact(str(error))[:300]
+        if re.search("out-of-date database schema|Can't locate revision", why):
+            why = (
+                "Another version of MLflow made this database. If that was an older one, copy the "
+                f"database and run `mlflow db upgrade {shlex.quote(uri)}`. Or move it away: "
+                "`rsmdist sync` writes a sweep's runs anew."
+            )
+        raise WorkError(redact(f"Cannot use MLflow at {uri}: {why}")) from None
 
 
 def connect(uri: str, workdir: Path) -> "MlflowClient":
+    """For a process of rsmdist's own, as it changes the environment and the logging."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient

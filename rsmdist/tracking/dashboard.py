@@ -14,7 +14,9 @@ from contextlib import contextmanager, suppress
 from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.client import DEFAULTS, connect, explaining
-from rsmdist.tracking.mirror import VIEW, experiment_for
+from rsmdist.tracking.experiments import STATE, Experiment
+from rsmdist.tracking.upkeep import sync
+from rsmdist.tracking.view import VIEW
 
 PATIENCE = 120  # seconds
 
@@ -25,10 +27,15 @@ def leaderboard(
 ) -> Iterator[tuple[str, subprocess.Popen | None]]:
     """The page's address, and the server that was started for it unless MLflow is remote."""
     with explaining(uri):
-        experiment = experiment_for(connect(uri, ledger.workdir), uri, ledger)
-    query = f"workflowType=machine_learning&viewStateShareKey={VIEW}"
-    page = f"/#/experiments/{experiment}/runs?{query}"
+        experiment = Experiment(connect(uri, ledger.workdir), uri, ledger)
+        if STATE not in experiment.tags:  # it is new, or an earlier release wrote it
+            if ledger.running:
+                experiment.describe(ledger)
+            else:
+                sync(Ledger.load(ledger.workdir, ledger.name), uri)
+    page = f"/#/experiments/{experiment.id}/runs?workflowType=machine_learning"
     if uri.startswith(("http://", "https://")):
+        page += f"&viewStateShareKey={VIEW}"
         yield redact(uri).replace("***@", "").rstrip("/") + page, None
         return
     with serving(uri, port) as (address, process):
@@ -44,10 +51,10 @@ def serving(uri: str, port: int | None) -> Iterator[tuple[str, subprocess.Popen]
             f'Run `mlflow server --backend-store-uri "{redact(uri)}"` yourself.'
         )
     address = f"http://127.0.0.1:{(port := _free_port(port))}"
-    options = "--host=127.0.0.1", f"--port={port}", "--workers=1", "--no-serve-artifacts"
-    command = [sys.executable, "-m", "mlflow", "server", *options]
+    options = "--host=127.0.0.1", f"--port={port}", "--no-access-log"
+    command = [sys.executable, "-m", "uvicorn", *options, "rsmdist.tracking.server:app"]
     # In the environment, as a command line shows its credentials to every user.
-    settings = {**os.environ, **DEFAULTS, "MLFLOW_BACKEND_STORE_URI": uri}
+    settings = {**os.environ, **DEFAULTS, "MLFLOW_TRACKING_URI": uri}
     settings["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
         process = subprocess.Popen(

@@ -1,164 +1,121 @@
 """MLflow as a mirror of the store. Repeating a write changes nothing."""
 
-import json
-import threading
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from rsmdist.progress import say
+import filelock
+
+from rsmdist.errors import redact
+from rsmdist.results.activity import mark_of
 from rsmdist.results.ledger import Ledger
-from rsmdist.tracking.client import connect, local_uri
-from rsmdist.tracking.runs import OUTCOME, POINT, STATE, SUPERSEDED, Run, runs_of
+from rsmdist.results.rows import Row, ranked
+from rsmdist.tracking import artifacts
+from rsmdist.tracking.client import connect, explaining, local_uri
+from rsmdist.tracking.experiments import Experiment
+from rsmdist.tracking.runs import ORDER, POINT, STAR, SUPERSEDED, Runs
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
+    from rsmdist.tracking.held import Held
 
-VIEW = "rsmdist"
-RETRY_AFTER = 10  # seconds
+PAGE = 100  # runs, which a slow server can list before the timeout
+BRIEF = 3.0  # seconds; a point that ends sooner is written once, which costs half
+
+
+@contextmanager
+def mirroring(uri: str, ledger: Ledger, patience: float = -1) -> Iterator["Mirror"]:
+    """One writer at a time, or a point could get two runs."""
+    path = mark_of(ledger.workdir, ledger.name).with_suffix(".mirror")
+    with explaining(uri), filelock.FileLock(path, timeout=patience):
+        yield Mirror(uri, ledger)
 
 
 class Mirror:
     def __init__(self, uri: str, ledger: Ledger) -> None:
-        self.client: MlflowClient = connect(uri, ledger.workdir)
-        self.stopping = False
-        self.experiment = experiment_for(self.client, uri, ledger)
-        self.known: dict[str, tuple[str, dict[str, str]]] = {}  # each point's run and its tags
-        self._seen: dict[str, tuple] = {}  # each point's status and outcome, at its last sync
-        token = None
+        self.uri, self.client = uri, connect(uri, ledger.workdir)
+        from rsmdist.tracking.held import Held
+
+        self.experiment = Experiment(self.client, uri, ledger)
+        self.held: dict[str, Held] = {}  # by point
+        self._seen: dict[str, tuple] = {}  # what each point's run was last made from
+        self._visited: dict[str, float] = {}
+        found, token, size = [], None, 1000 if uri.startswith("sqlite:") else PAGE
         while True:
-            page = self.client.search_runs(
-                [self.experiment], order_by=["start_time ASC"], max_results=1000, page_token=token
-            )
-            for run in page:
-                point = run.data.tags.get(POINT)
-                if point in self.known:  # its creation was never confirmed
-                    self.client.delete_run(run.info.run_id)
-                elif point:
-                    unfinished = {STATE: ""} if run.info.status == "RUNNING" else {}
-                    self.known[point] = run.info.run_id, run.data.tags | unfinished
+            page = self.client.search_runs([self.experiment.id], max_results=size, page_token=token)
+            found += [Held(self.client, run) for run in page if POINT in run.data.tags]
             if not (token := page.token):
                 break
+        for held in sorted(found, key=lambda held: (not held.params, held.start)):
+            if self.held.setdefault(held.tags[POINT], held).id != held.id:
+                self.client.delete_run(held.id)  # its creation was never confirmed
 
-    def sync(self, ledger: Ledger) -> int:
-        """Write what differs, and give the number of runs that did."""
-        same = {r.id for r in ledger.rows if self._seen.get(r.id) == (r.status, r.outcome)}
-        written = 0
-        for row, run in runs_of(ledger, () if ledger.complete else same):
-            if self.stopping:
-                break
-            if self.known.get(row.id, ("", {}))[1].get(STATE) != (state := run.state):
-                self._write(row.id, run, state)
-                written += 1
-            self._seen[row.id] = row.status, row.outcome
-        current = {row.id for row in ledger.rows}
-        for point, (run_id, tags) in self.known.items():
-            marked = tags.get(SUPERSEDED) == "true" and tags.get(STATE)
-            if ledger.complete and point not in current and not marked:
-                for name, value in (("winner", "false"), (SUPERSEDED, "true"), (STATE, SUPERSEDED)):
-                    self.client.set_tag(run_id, name, value)
-                    tags[name] = value
-                if self.client.get_run(run_id).info.status == "RUNNING":
-                    self.client.set_terminated(run_id, "KILLED")
+    def catch_up(self, ledger: Ledger, enough: Callable[[], bool] = bool) -> int:
+        """All of a sweep that is at rest, with its winner's model."""
+        written = self.sync(ledger, enough)
+        if not enough():
+            if best := ledger.winners():
+                artifacts.update(self.held[best[0].id], ledger)
+            if redact(self.uri) == (ledger.tracking_uri or redact(local_uri(ledger.workdir))):
+                mark_of(ledger.workdir, ledger.name).unlink(missing_ok=True)
         return written
 
-    def _write(self, point: str, run: Run, state: str) -> None:
-        from mlflow.entities import Metric, Param, RunTag
+    def sync(self, ledger: Ledger, enough: Callable[[], bool]) -> int:
+        """Write what differs, and give the number of runs that did.
 
-        tags = run.tags | {STATE: state}
-        if self.known.get(point, ("", {}))[1].get(OUTCOME, tags[OUTCOME]) != tags[OUTCOME]:
-            self.client.delete_run(self.known.pop(point)[0])  # MLflow cannot take back a value
-        if point not in self.known:
-            seconds = sum(value for name, value, _ in run.metrics if name.startswith("seconds_"))
-            began = int(1000 * (time.time() - seconds))
-            created = self.client.create_run(self.experiment, began, tags)
-            self.known[point] = created.info.run_id, tags  # until it ends, it counts as unwritten
-        run_id, old = self.known[point]
-        # A fixed timestamp makes a repeated metric a no-op. Means change, and the latest must win.
-        now = int(1000 * time.time())
-        metrics = [
-            Metric(name, value, now if name.endswith(("_mean", "_std")) else 1, step)
-            for name, value, step in run.metrics
-        ]
-        while len(metrics) > 800:
-            self.client.log_batch(run_id, metrics=[metrics.pop() for _ in range(800)])
-        params = [Param(*pair) for pair in run.params.items()]
-        changed = [RunTag(name, value) for name, value in tags.items() if old.get(name) != value]
-        self.client.log_batch(run_id, metrics, params, changed)
-        self.client.set_terminated(run_id, run.status)
-        self.known[point] = run_id, tags
+        Runs open and close whatever it takes. Then come other changes, and last the curves that
+        have waited longest, until there has been `enough`.
+        """
+        runs, written = Runs(ledger), 0
+        self.experiment.describe(ledger)
+        self._supersede(self.held.keys() - {row.id for row in ledger.rows})
+        groups, due = ranked(ledger.rows, ledger.metric), []
+        for group in groups:
+            results = [(row.status, row.outcome, row.refit_outcome) for row in group]
+            for row in group:
+                source = ledger.running, row.running, runs.names, results
+                if (turn := self._turn(row, source)) is not None:
+                    due.append((turn, row, group, source))
+        for turn, row, group, source in sorted(due, key=lambda own: own[0]):
+            if turn and enough():
+                break
+            if row.running:  # the driver hears only when a trial's step ends
+                row.refresh(ledger.store)
+            written += self._write(runs, row, group, leading=row is groups[0][0])
+            self._seen[row.id], self._visited[row.id] = source, time.time()
+        return written
 
+    def _turn(self, row: Row, source: tuple) -> float | None:
+        """The least goes first, and None not at all."""
+        held = self.held.get(row.id)
+        if not held and row.status == "pending":
+            return 0 if row.began and time.time() - row.began > BRIEF else None
+        if held and row.running != (held.status == "RUNNING"):
+            return 0
+        if self._seen.get(row.id) != source:
+            return 1
+        return self._visited[row.id] if row.running else None
 
-def experiment_for(client: "MlflowClient", uri: str, ledger: Ledger) -> str:
-    found, tags = client.get_experiment_by_name(ledger.name), _experiment_tags(ledger)
-    if found is None:
-        folder = (ledger.workdir.absolute() / "artifacts").as_uri()
-        local = folder if uri.startswith("sqlite:") else None
-        return client.create_experiment(ledger.name, local, tags)
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    for name, value in tags.items():
-        if found.tags.get(name) != value:
-            client.set_experiment_tag(found.experiment_id, name, value)
-    return found.experiment_id
+    def _write(self, runs: Runs, row: Row, group: list[Row], leading: bool) -> bool:
+        from rsmdist.tracking.held import Held
 
+        run, settled, kept = runs.of(row, group), not runs.ledger.running, {}
+        if held := self.held.get(row.id):
+            dethroned = artifacts.are_undue(held, leading, winning=row is runs.winner)
+            if held.contradicts(run, settled) or (settled and dethroned):
+                self.client.delete_run(self.held.pop(row.id).id)
+                kept = {name: v for name, v in held.tags.items() if not name.startswith("rsmdist.")}
+                if row.shown_status == "pending":
+                    return True
+        if row.id not in self.held:
+            self.held[row.id] = Held.create(self.client, self.experiment.id, run, kept)
+        return self.held[row.id].update(run)
 
-def _experiment_tags(ledger: Ledger) -> dict[str, Any]:
-    """MLflow's saved view, so that the page opens as a leaderboard. Its format is undocumented."""
-    columns = [f"metrics.`{name}`" for name in ledger.shown_metrics]
-    columns += [f"params.`model.{name}`" for name in ("kind", "hidden", "epochs")]
-    columns.append("tags.`winner`")
-    view = {
-        "selectedColumns": columns,
-        "orderByKey": f"metrics.`{ledger.metric}`",
-        "orderByAsc": ledger.goal.falls,
-        "searchFilter": f"tags.{SUPERSEDED} = 'false'",
-    }
-    kind = {"mlflow.experimentKind": "custom_model_development"}
-    return {f"mlflow.sharedViewState.{VIEW}": json.dumps(view)} | kind
-
-
-class LiveMirror:
-    """Mirrors in the background, so that an outage delays only the mirror."""
-
-    def __init__(self, uri: str | None, ledger: Ledger) -> None:
-        self.uri, self.ledger = uri or local_uri(ledger.workdir), ledger
-        self.mirror: Mirror | None = None
-        self.failure: Exception | None = None
-        self._changed, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._follow, daemon=True, name="rsmdist-mirror")
-        self._changed.set()
-        self._thread.start()
-
-    def notify(self) -> None:
-        self._changed.set()
-
-    def close(self, hurry: bool) -> bool:
-        """Catch up, or in a `hurry` only finish the run in hand. Gives whether MLflow is current."""
-        if hurry and self.mirror:
-            self.mirror.stopping = True
-        self._closing.set()
-        self._changed.set()
-        self._thread.join(3 if hurry else None)
-        if self.failure and not hurry:
-            why = f"{type(self.failure).__name__}: {str(self.failure)[:200]}"
-            cure = f"`rsmdist sync {self.ledger.name}` catches it up"
-            say(f"MLflow is behind ({why}). Nothing is lost: {cure}.")
-        return self.failure is None
-
-    def _follow(self) -> None:
-        while True:
-            self._changed.wait()
-            self._changed.clear()
-            last = self._closing.is_set()
-            try:
-                self.mirror = self.mirror or Mirror(self.uri, self.ledger)
-                rows = [replace(row) for row in self.ledger.rows]
-                self.mirror.sync(replace(self.ledger, rows=rows))
-                self.failure = None
-            except Exception as error:  # whatever the server or its database can raise
-                self.mirror, self.failure = None, error
-                self._changed.set()
-            if last:
-                return
-            self._closing.wait(RETRY_AFTER if self.failure else 1 + len(self.ledger.rows) / 1000)
+    def _supersede(self, points: set[str]) -> None:
+        for held in (self.held[point] for point in points):
+            tags = {"winner": "false", SUPERSEDED: "true", ORDER: SUPERSEDED}
+            name = held.tags.get("mlflow.runName", "").removeprefix(STAR)
+            if held.status == "RUNNING":
+                name, tags["status"] = name.replace("running", "stopped", 1), "stopped"
+            held.tag(tags | {"mlflow.runName": name})
+            held.set_status("KILLED" if held.status == "RUNNING" else held.status)

@@ -1,23 +1,23 @@
-"""The winner as an MLflow pyfunc model."""
+"""An exported model as an MLflow pyfunc model, which serves where rsmdist is not installed."""
 
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import rsmdist
-from rsmdist.errors import WorkError
 from rsmdist.estimators.saved import SavedModel
-from rsmdist.progress import say
-from rsmdist.results.export import final_scores, gather_model
-from rsmdist.results.ledger import Ledger
-from rsmdist.tracking.mirror import Mirror
 
-LOGGED = "rsmdist.model"
 COLUMNS = {"images": "image", "text": "text"}
+# What `estimators` and the packages below it import. rsmdist itself travels with the model.
+NEEDED = (
+    "chardet", "fsspec", "numba", "numpy", "opencv-python-headless", "pandas", "pillow", "pooch",
+    "pyarrow", "pystemmer", "python-calamine", "regex", "rich", "safetensors", "scikit-image",
+    "scikit-learn", "scipy", "skops", "threadpoolctl", "torch",
+)  # fmt: skip
 
 
 class Served:
@@ -47,25 +47,6 @@ def _load_pyfunc(path: str) -> Served:  # the name that MLflow looks for
     return Served(SavedModel.load(path, trust=os.environ.get("RSMDIST_TRUST", "").split()))
 
 
-def log_winner(mirror: Mirror, ledger: Ledger) -> None:
-    """As `runs:/RUN/model`, once."""
-    if not ledger.complete or not (best := ledger.winners()):
-        return
-    (run_id, tags), key = mirror.known[best[0].id], final_scores(best[0]).key
-    if tags.get(LOGGED) == key:
-        return
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            _save(gather_model(ledger, best[0]), Path(folder))
-            mirror.client.log_artifacts(run_id, f"{folder}/pyfunc", "model")
-        mirror.client.set_tag(run_id, LOGGED, key)
-    except WorkError:
-        raise
-    except Exception as error:  # whatever the server or its artifact store can raise
-        cure = f"`rsmdist sync {ledger.name}` tries again."
-        say(f"MLflow did not take the winner's model ({str(error)[:200]}). {cure}")
-
-
 @contextmanager
 def _quiet() -> Iterator[None]:
     """MLflow asks for an input example, which would put a user's data on the server."""
@@ -74,7 +55,7 @@ def _quiet() -> Iterator[None]:
 
 
 @_quiet()
-def _save(model: SavedModel, folder: Path) -> None:
+def save_pyfunc(model: SavedModel, folder: Path) -> Path:
     import mlflow.pyfunc
     import numpy as np
     from mlflow.models import ModelSignature
@@ -98,5 +79,14 @@ def _save(model: SavedModel, folder: Path) -> None:
         loader_module=__name__,
         data_path=str(folder / "exported"),
         signature=ModelSignature(inputs, outputs),
-        pip_requirements=[f"rsmdist=={rsmdist.__version__}"],
+        code_paths=[str(Path(rsmdist.__file__).parent)],
+        pip_requirements=[*map(_pinned, NEEDED)],
     )
+    return folder / "pyfunc"
+
+
+def _pinned(name: str) -> str:
+    """Without a build's suffix such as `+cpu`, which the package index does not have."""
+    with suppress(metadata.PackageNotFoundError):
+        return f"{name}=={metadata.version(name).partition('+')[0]}"
+    return name

@@ -2,72 +2,162 @@
 
 import math
 import re
+import struct
+import time
 import unicodedata
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+from rsmdist.errors import counted
 from rsmdist.metrics.retrieval import RECALLS
+from rsmdist.records import Record
+from rsmdist.results.leaderboard import show_mean
 from rsmdist.results.ledger import Ledger
-from rsmdist.results.naming import label, show, varying
-from rsmdist.results.rows import Row, ranked, seed_statistics
-from rsmdist.store.stages import fingerprint
+from rsmdist.results.naming import label, short_name, show, varying
+from rsmdist.results.rows import Row, seed_statistics, standing
+from rsmdist.store.progress import read_notes
+from rsmdist.store.stages import Stage, fingerprint
 
-POINT, STATE, SUPERSEDED = "rsmdist.point", "rsmdist.state", "superseded"
-STATUSES = {"finished": "FINISHED", "failed": "FAILED", "pruned": "KILLED"}
+POINT, ORDER, SUPERSEDED = "rsmdist.point", "standing", "superseded"
 OUTCOME = "rsmdist.outcome"  # differs when a point has been scored again
-CURVE_POINTS = 100
+STATUSES = {"running": "RUNNING", "failed": "FAILED", "stopped": "KILLED"}  # or else FINISHED
+STAR = "★ "
+# MLflow's compare page starts on the params and the metric that sort first, so the swept
+# settings and the score are there once more, behind this sign.
+FIRST = "_"
+
+
+class Series(NamedTuple):
+    """A metric's values, which came about evenly over a span of time."""
+
+    steps: Sequence[int]
+    values: Sequence[float]
+    since: float
+    until: float
 
 
 class Run(NamedTuple):
     status: str
     params: dict[str, str]
-    tags: dict[str, str]
-    metrics: list[tuple[str, float, int]]  # name, value, step
-
-    @property
-    def state(self) -> str:
-        return fingerprint(self)
-
-
-def runs_of(ledger: Ledger, skipped: Container[str]) -> Iterator[tuple[Row, Run]]:
-    """A pending point has no run yet, so no run is ever left RUNNING."""
-    names, classes = varying(ledger.rows), metric_names(ledger.classes)
-    best = {row.id for row in ledger.winners()} if ledger.complete else set()
-    for group in ranked(ledger.rows, ledger.metric) if ledger.complete else [ledger.rows]:
-        shared = seed_statistics(group) if ledger.complete else {}
-        for row in group:
-            if row.status in STATUSES and row.id not in skipped:
-                tags = {
-                    "mlflow.runName": label(row, names)[:240],
-                    POINT: row.id,
-                    OUTCOME: fingerprint((row.outcome or {}).get("metrics")),
-                    "status": row.status,
-                    "selection": ledger.selection,
-                    "winner": show(row.id in best),
-                    SUPERSEDED: "false",
-                    "error": (row.error or "")[:2000],
-                    "data_fingerprint": ledger.data_fingerprint,
-                    "code_version": (row.outcome or {}).get("code_version", ledger.code_version),
-                }
-                worker = (row.outcome or {}).get("worker", {})
-                tags |= {name: worker[name] for name in ("device", "note") if name in worker}
-                params = {name: show(value)[:2000] for name, value in row.resolved.items()}
-                metrics = [(name, value, 0) for name, value in (row.metrics | shared).items()]
-                finite = [own for own in metrics + _details(row, classes) if math.isfinite(own[1])]
-                yield row, Run(STATUSES[row.status], params, tags, finite)
+    tags: dict[str, str]  # an empty one need not exist
+    metrics: dict[str, Series]
+    began: float
+    seconds: float | None  # of its own work, if that is known
+    ended: float | None
 
 
-def _details(row: Row, classes: list[str]) -> list[tuple[str, float, int]]:
-    outcome, out = row.outcome or {}, []
-    for prefix, scores in (("test", outcome), ("refit_test", row.refit_outcome or {})):
-        pairs = zip(classes, scores.get("class_ap", ()), strict=False)
-        out += [(f"{prefix}_ap/{name}", ap, 0) for name, ap in pairs if ap is not None]
-    curve = zip(RECALLS, outcome.get("recall_curve", ()), strict=False)
-    out += [("test_precision_by_recall_permille", p, round(1000 * r)) for r, p in curve]
-    for name, values in outcome.get("curves", {}).items():
-        steps = range(len(values) - 1, -1, -math.ceil(len(values) / CURVE_POINTS) or -1)
-        out += [(name, values[step], step + (name == "finetune_loss")) for step in steps]
-    return out + [("best_epoch", outcome["best_epoch"], 0)] if "best_epoch" in outcome else out
+class Runs:
+    """Of a ledger as it is now."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.classes = ledger, metric_names(ledger.classes)
+        self.names = varying(ledger.rows)
+        self.swept = swept_params(ledger.rows, self.names)
+        self.winner = None if ledger.running else ledger.winner
+
+    def of(self, row: Row, group: list[Row]) -> Run:
+        """`group` has the row's seeds, in the leaderboard's order."""
+        ledger, outcome = self.ledger, row.outcome or {}
+        status = "stopped" if row.shown_status == "pending" else row.shown_status
+        scores, worker = row.metrics | seed_statistics(group), outcome.get("worker", {})
+        lead = show_mean(scores, ledger.metric, ledger.goal) if status == "finished" else status
+        lead = STAR * (row is self.winner) + lead.replace(" ", "")
+        tags = {
+            "mlflow.runName": f"{lead} · {label(row, self.names)}"[:240],
+            POINT: row.id,
+            OUTCOME: fingerprint(outcome["metrics"]) if "metrics" in outcome else "",
+            ORDER: _sortable([*standing(group, ledger.metric), group.index(row)]),
+            "status": status,
+            "selection": ledger.selection,
+            "winner": show(row is self.winner),
+            SUPERSEDED: "false",
+            "error": (row.error or "")[:2000],
+            "reason": self._reason(row, status),
+            "data_fingerprint": ledger.data_fingerprint,
+            "code_version": outcome.get("code_version", ledger.code_version),
+        } | {name: worker.get(name, "") for name in ("device", "note")}
+        params = {name: show(value)[:2000] for name, value in row.resolved.items()}
+        params |= {own: params[name] for name, own in self.swept.items() if name in params}
+        if ledger.metric in scores:
+            scores[f"{FIRST}score"] = scores[ledger.metric]
+        spent = [value for name, value in row.metrics.items() if name.startswith("seconds_")]
+        seconds, ended = sum(spent) if spent else None, worker.get("ended")
+        began = (row.running and row.began) or (ended or time.time()) - (seconds or 0)
+        metrics = self._so_far(row) if row.running else self._final(row, scores, began)
+        return Run(STATUSES.get(status, "FINISHED"), params, tags, metrics, began, seconds, ended)
+
+    def _final(self, row: Row, scores: dict[str, float], began: float) -> dict[str, Series]:
+        outcome = row.outcome or {}
+        for prefix, own in (("test", outcome), ("refit_test", row.refit_outcome or {})):
+            pairs = zip(self.classes, own.get("class_ap", ()), strict=False)
+            scores |= {f"{prefix}_ap/{name}": ap for name, ap in pairs if ap is not None}
+        if "best_epoch" in outcome:
+            scores["best_epoch"] = outcome["best_epoch"]
+        pretrained = began + scores.get("seconds_pretraining", 0)
+        tuned = pretrained + scores.get("seconds_finetuning", 0)
+        ended = tuned + scores.get("seconds_scoring", 0)
+        out = {n: Series([0], [v], ended, ended) for n, v in scores.items() if math.isfinite(v)}
+        if precisions := outcome.get("recall_curve"):
+            steps = [round(1000 * recall) for recall in RECALLS]
+            out["test_precision_by_recall_permille"] = Series(steps, precisions, ended, ended)
+        for name, values in outcome.get("curves", {}).items():
+            span = (pretrained, tuned) if name.startswith("finetune") else (began, pretrained)
+            out[name] = _curve(name, values, *span)
+        return out
+
+    def _so_far(self, row: Row) -> dict[str, Series]:
+        model, out = row.scores.model, {}
+        # A run of pre-training may go on past this point's epochs.
+        lengths = {layer.run.key: layer.epochs + 1 for layer in model.stack} | {model.key: None}
+        for key, length in lengths.items():
+            if note := self._notes.get(key):
+                for name, values in note["curves"].items():
+                    out[name] = _curve(name, values[:length], row.began or 0, note["at"])
+        return out
+
+    @cached_property
+    def _notes(self) -> dict[str, Record]:
+        return read_notes(self.ledger.store)
+
+    def _reason(self, row: Row, status: str) -> str:
+        if status == "pruned":
+            epochs = counted(self._reached[row.scores.model.stack[0].run], "epoch")
+            return f"Pruned after {epochs}: its trial was not among the best there."
+        return "The sweep stopped first. Run it again to continue." * (status == "stopped")
+
+    @cached_property
+    def _reached(self) -> dict[Stage, int]:
+        """The epochs at which each run of pre-training was last scored."""
+        reached: dict[Stage, int] = defaultdict(int)
+        for row in self.ledger.rows:
+            for layer in row.scores.model.stack[:1] if row.outcome else ():
+                reached[layer.run] = max(reached[layer.run], layer.epochs)
+        return reached
+
+
+def swept_params(rows: list[Row], names: list[str]) -> dict[str, str]:
+    """Their second names. `names` always has the kind, swept or not."""
+    one_kind = len({row.params["model.kind"] for row in rows}) < 2
+    return {name: FIRST + short_name(name) for name in names[one_kind:]}
+
+
+def _curve(name: str, values: list[float], since: float, until: float) -> Series:
+    first = int(name == "finetune_loss")  # the others have a value from before training
+    return Series(range(first, first + len(values)), values, since, until)
+
+
+def _sortable(parts: Sequence[float | str]) -> str:
+    """Text that sorts as `parts` do. Unlike a rank, it stays when other points finish."""
+
+    def text(part: float | str) -> str:
+        if isinstance(part, str):
+            return part.ljust(8, "0")
+        (bits,) = struct.unpack(">Q", struct.pack(">d", part + 0.0))  # no negative zero
+        return f"{bits ^ (2**64 - 1 if part < 0 else 2**63):016x}"
+
+    return "".join(map(text, parts))
 
 
 def metric_names(classes: list[str]) -> list[str]:

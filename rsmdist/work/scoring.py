@@ -17,6 +17,7 @@ from rsmdist.records import Record, prefixed, section
 from rsmdist.results.ledger import code_version
 from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
 from rsmdist.store.store import MissingError
+from rsmdist.work.curves import layer_curve
 from rsmdist.work.fitting import StageTask
 from rsmdist.work.workshop import Workshop
 
@@ -37,13 +38,15 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
     except FINAL as error:
         shop.store.of(scores).write(scores.name, {"error": str(error)})
         return
+    finally:
+        shop.notes.withdraw()
     found = {f"val_{name}": value for name, value in validated.items()}
     found |= {f"test_{name}": value for name, value in tested["metrics"].items()}
     found["seconds_pretraining"] = sum(trained["spent"].values()) - trained["spent"][stage.key]
     found["seconds_finetuning"] = trained["spent"][stage.key]
     found["seconds_scoring"] = time.monotonic() - start
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
-    worker = {"host": socket.gethostname()} | (worker or {})
+    worker = {"host": socket.gethostname(), "ended": time.time()} | (worker or {})
     about = {"code_version": code_version(), "worker": worker}
     shop.store.of(scores).write(scores.name, tested | kept | about | {"metrics": found})
 
@@ -59,8 +62,8 @@ def train_model(shop: Workshop, stage: ModelStage) -> Record:
     spent = {layer.run.key: state["seconds"] for layer, state in layers}
     resumed = task.resumable.seconds if task.resumable else 0
     spent[stage.key] = max(time.monotonic() - start, resumed)
-    for depth, (_, state) in enumerate(layers):
-        fitted.curves[f"rbm{depth}_loss" if depth else "pretrain_loss"] = state["losses"]
+    for layer, state in layers:
+        fitted.curves[layer_curve(layer.run)] = state["losses"]
     if layers:
         fitted.derived["model.learning_rate"] = layers[0][1]["rate"]
     record = prefixed("model", fitted.model.state()) | fitted.extras | {"spent": spent}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,8 +18,10 @@ from rsmdist.models.stacking import T, next_layer
 from rsmdist.records import Record
 from rsmdist.store.checkpoints import Resumable
 from rsmdist.store.graph import LayerStage, RunStage
+from rsmdist.store.progress import Notes
 from rsmdist.store.stages import Stage
 from rsmdist.store.store import MissingError, Store
+from rsmdist.work.curves import curves_of
 
 
 class Workshop:
@@ -31,6 +33,7 @@ class Workshop:
         tick: Callable[[], None],
     ) -> None:
         self.store, self.counts, self.device, self.tick = store, counts, device, tick
+        self.notes = Notes(store)
         self.rows = lru_cache(3)(self._encode)
         self.encoding = lru_cache(8)(self._encoding)
         self.labels = lru_cache(4)(self._labels)
@@ -38,7 +41,11 @@ class Workshop:
         self._latest: dict[Stage, Record] = {}
 
     def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
-        return Resumable(self.store.of(stage), stage.name, trainer, self.tick)
+        def tick() -> None:
+            self.tick()
+            self.notes.offer(stage, partial(curves_of, stage, trainer))
+
+        return Resumable(self.store.of(stage), stage.name, trainer, tick)
 
     def pretrain(self, layer: LayerStage, deadline: float = math.inf) -> int:
         """Work towards a layer, and give the epochs reached. The run stays at hand for the next."""
@@ -54,6 +61,7 @@ class Workshop:
         running.catch_up(epochs)
         if running.advance(epochs, deadline):
             running.keep()
+            self.notes.withdraw()
         if not run.below:
             self._running = {run: running}
         return running.trainer.epochs_done

@@ -1,0 +1,63 @@
+// MLflow keeps a page's columns, order and charts in the browser's storage, and applies an
+// experiment's saved view only when a link names it. Here that view is each page's starting state.
+// What the user then changes stays, until the sweep's own view changes.
+(() => {
+  const read = Storage.prototype.getItem;
+  const TABLE = /-ExperimentPage-(\[.*\])-ReactComponentState$/;
+  const RUN_CHARTS = /-RunPage-.*-model-chartUIState$/;
+
+  function viewOf(id) {
+    const request = new XMLHttpRequest();
+    const query = new URLSearchParams({ experiment_id: id });
+    request.open("GET", `ajax-api/2.0/mlflow/experiments/get?${query}`, false);
+    request.send();
+    const tags = JSON.parse(request.responseText).experiment?.tags ?? [];
+    const tag = tags.find(({ key }) => key === "mlflow.sharedViewState.rsmdist");
+    return tag && JSON.parse(tag.value);
+  }
+
+  // Several sweeps share their own rows' score, whatever their objectives and seeds.
+  function merged(views) {
+    if (views.length === 1) return views[0];
+    const score = "metrics.`_score`", experiment = "attributes.`Experiment Name`";
+    const all = (name) => views.flatMap((view) => view[name] ?? []);
+    const settings = all("selectedColumns").filter((name) => name.startsWith("params."));
+    const first = [experiment, score, ...settings];
+    const pinned = views[0].columnOrder?.slice(0, 2) ?? [];
+    const widths = [...views.map((view) => view.columnWidths), { [experiment]: 110, [score]: 80 }];
+    return {
+      ...views[0],
+      selectedColumns: [...new Set([...first, ...all("selectedColumns")])],
+      columnOrder: [...new Set([...pinned, ...first, ...all("columnOrder")])],
+      columnWidths: Object.assign({}, ...widths),
+    };
+  }
+
+  function seedTable(storage, key, ids) {
+    const views = ids.map(viewOf);
+    if (!views.length || !views.every(Boolean)) return;
+    const view = JSON.stringify(merged(views));
+    if (read.call(storage, `rsmdist-${key}`) === view) return;
+    storage.setItem(`rsmdist-${key}`, view);
+    storage.setItem(key, view);
+  }
+
+  function seedCharts(storage, key) {
+    const section = { uuid: "model", name: "Model metrics", display: true, isReordered: false };
+    const state = { compareRunCharts: [], compareRunSections: [section] };
+    const flags = { isAccordionReordered: true, autoRefreshEnabled: true };
+    storage.setItem(key, JSON.stringify({ ...state, ...flags }));
+  }
+
+  Storage.prototype.getItem = function (key) {
+    try {
+      const table = TABLE.exec(key);
+      if (table) seedTable(this, key, JSON.parse(table[1]));
+      if (RUN_CHARTS.test(key) && !read.call(this, key)) seedCharts(this, key);
+    } catch (error) {
+      console.warn("rsmdist: MLflow's own view stays.", error);
+    }
+    const stored = read.call(this, key);
+    return stored ?? (key.startsWith("mlflow.workflowType") ? '"machine_learning"' : null);
+  };
+})();

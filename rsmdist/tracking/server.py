@@ -1,0 +1,29 @@
+"""MLflow's own web application, with `leaderboard.js` ahead of its page's scripts."""
+
+from pathlib import Path
+
+import flask
+import mlflow.server
+from mlflow.server.fastapi_app import create_fastapi_app
+
+SCRIPT = Path(__file__).with_name("leaderboard.js").read_bytes()
+
+
+@mlflow.server.app.after_request
+def _with_script(response: flask.Response) -> flask.Response:
+    if flask.request.path == "/" and response.status_code == 200:
+        response.direct_passthrough = False
+        page = response.get_data().replace(b"<head>", b"<head><script>%s</script>" % SCRIPT, 1)
+        return flask.Response(page, mimetype="text/html", headers={"Cache-Control": "no-store"})
+    return response
+
+
+@mlflow.server.app.before_request
+def _afresh() -> None:
+    """A browser may hold the page of a plain MLflow server that had this port."""
+    if flask.request.path == "/":
+        for condition in ("HTTP_IF_NONE_MATCH", "HTTP_IF_MODIFIED_SINCE"):
+            flask.request.environ.pop(condition, None)
+
+
+app = create_fastapi_app()
