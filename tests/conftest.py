@@ -76,3 +76,17 @@ def other_workdir(empty_database, tmp_path):
 @pytest.fixture(scope="session")
 def miniatures(tmp_path_factory):
     return tmp_path_factory.mktemp("miniatures")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = [
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ]
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

@@ -2,25 +2,22 @@
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rsmdist.results.export import final_scores, gather_model
 from rsmdist.results.ledger import Ledger
 from rsmdist.store.stages import fingerprint
+from rsmdist.tracking.held import Held
 from rsmdist.tracking.models import save_pyfunc
-
-if TYPE_CHECKING:
-    from rsmdist.tracking.held import Held
 
 MODEL, REPORT = "rsmdist.model", "rsmdist.report"  # tags, which say what each was made from
 OUTDATED = "<p>The results have changed. <code>rsmdist report</code> writes this page anew.</p>"
 
 
-def are_undue(held: "Held", leading: bool, winning: bool) -> bool:
+def are_undue(held: Held, leading: bool, winning: bool) -> bool:
     return bool((held.tags.get(MODEL) and not winning) or (held.tags.get(REPORT) and not leading))
 
 
-def update(best: "Held", ledger: Ledger) -> None:
+def update(best: Held, ledger: Ledger) -> None:
     """The model goes to `runs:/RUN/model`."""
     if best.tags.get(REPORT, OUTDATED) not in (OUTDATED, fingerprint(ledger.table())):
         best.client.log_text(best.id, OUTDATED, "report.html")
@@ -36,7 +33,7 @@ def update(best: "Held", ledger: Ledger) -> None:
         best.tag({MODEL: source})
 
 
-def log_report(best: "Held", ledger: Ledger, page: str) -> None:
+def log_report(best: Held, ledger: Ledger, page: str) -> None:
     best.tag({REPORT: "partly written"})
     best.client.log_text(best.id, page, "report.html")
     best.tag({REPORT: fingerprint(ledger.table())})

@@ -13,11 +13,10 @@ from urllib.parse import quote
 import filelock
 
 from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.results.ledger import Ledger
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-    from rsmdist.results.ledger import Ledger
 
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -40,7 +39,7 @@ def _sqlite_uri(database: Path) -> str:
     return "sqlite:///" + re.sub("[%?#]", lambda sign: quote(sign[0]), str(database.absolute()))
 
 
-def tracking_uri(ledger: "Ledger", given: str | None) -> str:
+def tracking_uri(ledger: Ledger, given: str | None) -> str:
     if given is None and "***" in (ledger.tracking_uri or ""):
         raise InputError(
             f"The credentials of {ledger.tracking_uri} are not stored. Pass the whole URI as --tracking-uri."

@@ -3,9 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
-
-from mlflow.entities import Metric, Param, RunTag
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from rsmdist.tracking.runs import FIRST, OUTCOME, Run, Series
 
@@ -17,6 +15,13 @@ CURVE_POINTS = 100
 SCORES = ("val_", "test_", "refit_", FIRST)  # a metric of another name may be a user's
 
 
+class Value(NamedTuple):
+    key: str
+    value: float
+    timestamp: int
+    step: int
+
+
 class Held:
     def __init__(self, client: "mlflow.MlflowClient", found: "mlflow.entities.Run") -> None:
         self.client, self.id, self.status = client, found.info.run_id, found.info.status
@@ -24,7 +29,7 @@ class Held:
         self.params, self.tags = dict(found.data.params), dict(found.data.tags)
         latest = found.data.to_proto().metrics
         self.latest = {
-            own.key: Metric(own.key, own.value, own.timestamp, own.step) for own in latest
+            own.key: Value(own.key, own.value, own.timestamp, own.step) for own in latest
         }
 
     @classmethod
@@ -51,12 +56,15 @@ class Held:
 
     def update(self, run: Run) -> bool:
         """Gives whether anything differed."""
+        from mlflow.entities import Metric, Param
+
         metrics = [new for name, own in run.metrics.items() for new in self._news(name, own)]
         params = [Param(name, v) for name, v in run.params.items() if name not in self.params]
         tags = self._changed(run.tags)
         for at in range(0, max(len(metrics), bool(params or tags)), BATCH):
-            rest = () if at else (params, tags)
-            self.client.log_batch(self.id, metrics[at : at + BATCH], *rest)  # type: ignore[arg-type]
+            batch = [Metric(*own) for own in metrics[at : at + BATCH]]
+            rest: Any = () if at else (params, tags)
+            self.client.log_batch(self.id, batch, *rest)
         self.latest |= {metric.key: metric for metric in metrics}
         self.params, self.tags = self.params | run.params, self.tags | run.tags
         return self.set_status(run.status, self._end_of(run)) or bool(metrics or params or tags)
@@ -83,21 +91,23 @@ class Held:
         end = self.start + _stamp(run.seconds)
         return max(self.start, min(end, _stamp(run.ended))) if run.ended else end
 
-    def _changed(self, tags: dict[str, str]) -> list[RunTag]:
+    def _changed(self, tags: dict[str, str]) -> list[Any]:
+        from mlflow.entities import RunTag
+
         return [RunTag(name, own) for name, own in tags.items() if self.tags.get(name, "") != own]
 
-    def _news(self, name: str, series: Series) -> Iterator[Metric]:
+    def _news(self, name: str, series: Series) -> Iterator[Value]:
         """The steps that MLflow lacks, thinned out, or else a correction of the last."""
         steps, values, held = series.steps, series.values, self.latest.get(name)
         if held and steps and held.step == steps[-1] and held.value != values[-1]:
-            yield Metric(name, values[-1], max(_stamp(time.time()), held.timestamp + 1), held.step)
+            yield Value(name, values[-1], max(_stamp(time.time()), held.timestamp + 1), held.step)
         known = sum(step <= held.step for step in steps) if held else 0
         since = max(_stamp(series.since), held.timestamp if held else 0, self.start)
         span, stride = max(0, _stamp(series.until) - since), math.ceil(len(steps) / CURVE_POINTS)
         for i in reversed(range(len(steps) - 1, known - 1, -stride or -1)):
             if math.isfinite(values[i]):
                 when = since + span * (i + 1 - known) // (len(steps) - known)
-                yield Metric(name, values[i], when, steps[i])
+                yield Value(name, values[i], when, steps[i])
 
 
 def _stamp(seconds: float) -> int:

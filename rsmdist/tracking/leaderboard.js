@@ -5,6 +5,10 @@
   const read = Storage.prototype.getItem;
   const TABLE = /-ExperimentPage-(\[.*\])-ReactComponentState$/;
   const RUN_CHARTS = /-RunPage-.*-model-chartUIState$/;
+  const DEFAULTS = new Map([
+    ["mlflow.workflowType_v1", '"machine_learning"'],
+    ["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true"], // its panel would cover the scores
+  ]);
 
   function viewOf(id) {
     const request = new XMLHttpRequest();
@@ -24,7 +28,7 @@
     const settings = all("selectedColumns").filter((name) => name.startsWith("params."));
     const first = [experiment, score, ...settings];
     const pinned = views[0].columnOrder?.slice(0, 2) ?? [];
-    const widths = [...views.map((view) => view.columnWidths), { [experiment]: 110, [score]: 80 }];
+    const widths = [...views.map((view) => view.columnWidths), { [experiment]: 130, [score]: 80 }];
     return {
       ...views[0],
       selectedColumns: [...new Set([...first, ...all("selectedColumns")])],
@@ -57,7 +61,6 @@
     } catch (error) {
       console.warn("rsmdist: MLflow's own view stays.", error);
     }
-    const stored = read.call(this, key);
-    return stored ?? (key.startsWith("mlflow.workflowType") ? '"machine_learning"' : null);
+    return read.call(this, key) ?? DEFAULTS.get(key) ?? null;
   };
 })();

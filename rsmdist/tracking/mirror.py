@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import filelock
 
@@ -14,10 +13,8 @@ from rsmdist.results.rows import Row, ranked
 from rsmdist.tracking import artifacts
 from rsmdist.tracking.client import connect, explaining, local_uri
 from rsmdist.tracking.experiments import Experiment
+from rsmdist.tracking.held import Held
 from rsmdist.tracking.runs import ORDER, POINT, STAR, SUPERSEDED, Runs
-
-if TYPE_CHECKING:
-    from rsmdist.tracking.held import Held
 
 PAGE = 100  # runs, which a slow server can list before the timeout
 BRIEF = 3.0  # seconds; a point that ends sooner is written once, which costs half
@@ -34,8 +31,6 @@ def mirroring(uri: str, ledger: Ledger, patience: float = -1) -> Iterator["Mirro
 class Mirror:
     def __init__(self, uri: str, ledger: Ledger) -> None:
         self.uri, self.client = uri, connect(uri, ledger.workdir)
-        from rsmdist.tracking.held import Held
-
         self.experiment = Experiment(self.client, uri, ledger)
         self.held: dict[str, Held] = {}  # by point
         self._seen: dict[str, tuple] = {}  # what each point's run was last made from
@@ -54,10 +49,10 @@ class Mirror:
         """All of a sweep that is at rest, with its winner's model."""
         written = self.sync(ledger, enough)
         if not enough():
-            if best := ledger.winners():
-                artifacts.update(self.held[best[0].id], ledger)
             if redact(self.uri) == (ledger.tracking_uri or redact(local_uri(ledger.workdir))):
                 mark_of(ledger.workdir, ledger.name).unlink(missing_ok=True)
+            if best := ledger.winners():
+                artifacts.update(self.held[best[0].id], ledger)
         return written
 
     def sync(self, ledger: Ledger, enough: Callable[[], bool]) -> int:
@@ -97,8 +92,6 @@ class Mirror:
         return self._visited[row.id] if row.running else None
 
     def _write(self, runs: Runs, row: Row, group: list[Row], leading: bool) -> bool:
-        from rsmdist.tracking.held import Held
-
         run, settled, kept = runs.of(row, group), not runs.ledger.running, {}
         if held := self.held.get(row.id):
             dethroned = artifacts.are_undue(held, leading, winning=row is runs.winner)

@@ -24,9 +24,10 @@ POINT, ORDER, SUPERSEDED = "rsmdist.point", "standing", "superseded"
 OUTCOME = "rsmdist.outcome"  # differs when a point has been scored again
 STATUSES = {"running": "RUNNING", "failed": "FAILED", "stopped": "KILLED"}  # or else FINISHED
 STAR = "★ "
-# MLflow's compare page starts on the params and the metric that sort first, so the swept
-# settings and the score are there once more, behind this sign.
+# MLflow's compare page starts on the first params and the first metric, so the swept settings
+# and the score are there once more, behind a sign that sorts first.
 FIRST = "_"
+SCORE = f"{FIRST}score"
 
 
 class Series(NamedTuple):
@@ -81,7 +82,7 @@ class Runs:
         params = {name: show(value)[:2000] for name, value in row.resolved.items()}
         params |= {own: params[name] for name, own in self.swept.items() if name in params}
         if ledger.metric in scores:
-            scores[f"{FIRST}score"] = scores[ledger.metric]
+            scores = {SCORE: scores[ledger.metric]} | scores
         spent = [value for name, value in row.metrics.items() if name.startswith("seconds_")]
         seconds, ended = sum(spent) if spent else None, worker.get("ended")
         began = (row.running and row.began) or (ended or time.time()) - (seconds or 0)

@@ -1,10 +1,13 @@
-"""MLflow's own web application, with `leaderboard.js` ahead of its page's scripts."""
+"""MLflow's own web application, whose pages start as leaderboards; see `leaderboard.js`."""
 
+import json
 from pathlib import Path
 
 import flask
 import mlflow.server
 from mlflow.server.fastapi_app import create_fastapi_app
+
+from rsmdist.tracking.runs import SCORE
 
 SCRIPT = Path(__file__).with_name("leaderboard.js").read_bytes()
 
@@ -15,6 +18,17 @@ def _with_script(response: flask.Response) -> flask.Response:
         response.direct_passthrough = False
         page = response.get_data().replace(b"<head>", b"<head><script>%s</script>" % SCRIPT, 1)
         return flask.Response(page, mimetype="text/html", headers={"Cache-Control": "no-store"})
+    return response
+
+
+@mlflow.server.app.after_request
+def _with_the_score_first(response: flask.Response) -> flask.Response:
+    """Metrics come in the order of their writing, and the compare page plots the first."""
+    if flask.request.path.endswith("/mlflow/runs/get") and response.status_code == 200:
+        found = json.loads(response.get_data())
+        metrics = found["run"].get("data", {}).get("metrics", [])
+        metrics.sort(key=lambda metric: metric["key"] != SCORE)
+        response.set_data(json.dumps(found))
     return response
 
 

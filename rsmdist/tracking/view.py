@@ -12,7 +12,7 @@ from rsmdist.tracking.runs import ORDER, SUPERSEDED, swept_params
 VIEW = "rsmdist"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 MOST_SETTINGS = 12  # as a tag holds 5,000 characters
-NAME, CREATED = "tags.`mlflow.runName`", "runDateAndNestInfo"
+NAME, CREATED = "attributes.`Run Name`", "runDateAndNestInfo"
 CURVES = ("pretrain_loss", "finetune_loss", "finetune_score")
 
 
@@ -28,13 +28,19 @@ def view_of(ledger: Ledger) -> dict[str, Any]:
     return {
         "selectedColumns": [name for name in columns if name != "duration"],
         "columnOrder": [NAME, CREATED, *columns],
-        "columnWidths": widths | {NAME: 270, CREATED: 130, "tags.`reason`": 420},
+        "columnWidths": widths | {NAME: 220, CREATED: 130, "tags.`reason`": 420},
         "orderByKey": f"tags.`{ORDER}`",
         "orderByAsc": True,
         "searchFilter": f"tags.{SUPERSEDED} = 'false'",
         "compareRunCharts": [chart | {"uuid": name, "metricKey": name} for name in CURVES],
         "compareRunSections": [
-            {"uuid": name, "name": name, "display": "_ap" not in name, "isReordered": False}
+            {
+                "uuid": name,
+                "name": name,
+                "display": "_ap" not in name,
+                "isReordered": False,
+                "columns": 2,
+            }
             for name in ("Curves", "Model metrics", "test_ap", "refit_test_ap")
         ],
         "isAccordionReordered": True,

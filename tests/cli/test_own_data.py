@@ -145,20 +145,6 @@ def test_clean_removes_only_what_no_sweep_needs(texts, tmp_path):
     assert set(workdir.glob("store/**/*.*")) == left
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        quiet = [
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
-
-
 def test_the_report_in_a_browser(texts, images, browser):
     page, events = browser.new_page(), []
     page.on("dialog", events.append)
@@ -176,20 +162,3 @@ def test_the_report_in_a_browser(texts, images, browser):
     ids = page.locator("#leaderboard td:first-child").all_inner_texts()
     assert ids == sorted((row["id"] for row in texts.rows), reverse=True)
     assert list(texts.workdir.glob(f"artifacts/{texts.run.info.run_id}/artifacts/report.html"))
-
-
-def test_the_mlflow_leaderboard_in_a_browser(texts, browser):
-    arguments = [sys.executable, "-m", "rsmdist", "ui", "--no-browser", "--workdir", texts.workdir]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page = browser.new_page(viewport={"width": 1800, "height": 900})
-            page.goto(server.stdout.readline())
-            cells = page.locator(".ag-row [col-id*=val_accuracy]")
-            cells.nth(len(texts.rows) - 1).wait_for(timeout=90_000)
-            shown = [
-                float(cell.inner_text())
-                for cell in sorted(cells.all(), key=lambda cell: cell.bounding_box()["y"])
-            ]
-        finally:
-            server.terminate()
-    assert shown == pytest.approx([row["metrics"]["val_accuracy"] for row in texts.rows], abs=0.01)

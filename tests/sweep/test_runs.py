@@ -87,9 +87,11 @@ def test_each_point_is_one_run_and_a_repeat_does_nothing(counts, workdir):
     assert len(runs_in(workdir, "tiny")) == 4
     for row in table:
         run = runs[row["id"]]
-        assert run.info.run_name == "rsm hidden={model.hidden} epochs={model.epochs}".replace(
-            "model.", ""
-        ).format(**{n.removeprefix("model."): v for n, v in row["params"].items()})
+        assert run.info.run_name.partition(" · ")[
+            2
+        ] == "rsm hidden={model.hidden} epochs={model.epochs}".replace("model.", "").format(
+            **{n.removeprefix("model."): v for n, v in row["params"].items()}
+        )
         assert row["metrics"].items() <= run.data.metrics.items()
         assert {"pretrain_loss", "finetune_loss", "test_ap/0"} <= set(run.data.metrics)
         assert run.data.tags["winner"] == str(row is table[0]).lower()
