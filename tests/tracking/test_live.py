@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from rsmdist.results.leaderboard import show_score
 from rsmdist.results.ledger import Ledger
 from tests.cluster.gate import OBJECTIVE, Gate
 from tests.cluster.hosts import wait_until
@@ -48,7 +49,7 @@ def top_row(page):
     cells = page.locator('.ag-row[row-index="0"] .ag-cell')
     cells.filter(has_text="·").wait_for()
     found = cells.evaluate_all(
-        "all => all.map(c => [c.getAttribute('col-id'), c.innerText, c.getBoundingClientRect().right])"
+        "all => all.map(c => [c.getAttribute('col-id'), (c.querySelector('a') ?? c).innerText, c.getBoundingClientRect().right])"
     )
     edge = page.locator(".ag-root").evaluate("grid => grid.getBoundingClientRect().right")
     return {
@@ -60,7 +61,7 @@ def assert_leads(page, ledger, metric, settings):
     best = ledger.table()[0]
     wait_until(lambda: metric in top_row(page), 60)
     shown = top_row(page)
-    assert shown["Run Name"].startswith(f"★ {100 * best['metrics'][metric]:.2f}")
+    assert shown["Run Name"].startswith(f"★ {show_score(best['metrics'][metric], ledger.goal)}")
     assert float(shown[metric]) == pytest.approx(best["metrics"][metric])
     for column, param in settings.items():
         assert shown[column] == str(best["params"][param])
