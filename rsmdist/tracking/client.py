@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -62,6 +62,8 @@ def explaining(uri: str) -> Iterator[None]:
                 f"database and run `mlflow db upgrade {shlex.quote(uri)}`. Or move it away: "
                 "`rsmdist sync` writes a sweep's runs anew."
             )
+        elif re.search("disk image is malformed|file is not a database", why):
+            why = "It is damaged. Move it away: `rsmdist sync` writes a sweep's runs anew."
         raise WorkError(redact(f"Cannot use MLflow at {uri}: {why}")) from None
 
 
@@ -81,6 +83,25 @@ def connect(uri: str, workdir: Path) -> "MlflowClient":
     return MlflowClient(uri, registry_uri=uri)
 
 
+@contextmanager
+def unflushed() -> Iterator[None]:
+    """Meanwhile SQLite does not wait for the disk, which takes a third of a run's writing.
+
+    A kill does no harm, but a power cut may damage the database.
+    """
+    from sqlalchemy import Pool, event
+
+    listeners = {
+        "checkout": lambda database, *_: database.execute("PRAGMA synchronous = OFF"),
+        "checkin": lambda database, *_: database and database.execute("PRAGMA synchronous = FULL"),
+    }
+    with ExitStack() as stack:
+        for name, listener in listeners.items():
+            event.listen(Pool, name, listener)
+            stack.callback(event.remove, Pool, name, listener)
+        yield
+
+
 def _create(database: Path) -> None:
     """Under another name at first: a database killed halfway through its migrations never opens."""
     import sqlalchemy
@@ -89,7 +110,7 @@ def _create(database: Path) -> None:
     partial = database.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     engine = sqlalchemy.create_engine(_sqlite_uri(partial))
-    sqlalchemy.event.listen(engine, "connect", lambda c, _: c.execute("PRAGMA synchronous = OFF"))
-    _initialize_tables(engine)
+    with unflushed():
+        _initialize_tables(engine)
     engine.dispose()
     partial.replace(database)

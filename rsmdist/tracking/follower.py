@@ -12,8 +12,10 @@ import queue
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -64,9 +66,8 @@ class Follower:
         with mirroring(self.uri, self.ledger) as mirror:
             rest = 0.0
             while self._wait(rest):
-                end = time.monotonic() + PASS
-                mirror.sync(self.ledger, lambda: time.monotonic() > end)  # noqa: B023
-                rest = REST * (time.monotonic() < end)
+                mirror.sync(self.ledger, enough := _timer(PASS))
+                rest = 0 if enough() else REST
             mirror.catch_up(self.ledger, self.orphaned.is_set)
 
     def _wait(self, seconds: float) -> bool:
@@ -91,6 +92,12 @@ class Follower:
         for row in (row for row in self.ledger.rows if row.running):
             row.began = None
             row.refresh(self.ledger.store)
+
+
+def _timer(seconds: float) -> Callable[[], bool]:
+    """Whether the time is up, counted from the first call: ranking many points takes long."""
+    start = cache(time.monotonic)
+    return lambda: start() + seconds < time.monotonic()
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import filelock
 
@@ -11,12 +11,13 @@ from rsmdist.results.activity import mark_of
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row, ranked
 from rsmdist.tracking import artifacts
-from rsmdist.tracking.client import connect, explaining, local_uri
+from rsmdist.tracking.client import connect, explaining, local_uri, unflushed
 from rsmdist.tracking.experiments import Experiment
 from rsmdist.tracking.held import Held
 from rsmdist.tracking.runs import ORDER, POINT, STAR, SUPERSEDED, Runs
 
 PAGE = 100  # runs, which a slow server can list before the timeout
+BACKLOG = 20  # runs; more are worth the risk of `unflushed`, as the store can replace them
 BRIEF = 3.0  # seconds; a point that ends sooner is written once, which costs half
 
 
@@ -71,13 +72,15 @@ class Mirror:
                 source = ledger.running, row.running, runs.names, results
                 if (turn := self._turn(row, source)) is not None:
                     due.append((turn, row, group, source))
-        for turn, row, group, source in sorted(due, key=lambda own: own[0]):
-            if turn and enough():
-                break
-            if row.running:  # the driver hears only when a trial's step ends
-                row.refresh(ledger.store)
-            written += self._write(runs, row, group, leading=row is groups[0][0])
-            self._seen[row.id], self._visited[row.id] = source, time.time()
+        backlog = sum(turn == 1 for turn, *_ in due) > BACKLOG
+        with unflushed() if backlog and self.uri == local_uri(ledger.workdir) else nullcontext():
+            for turn, row, group, source in sorted(due, key=lambda own: own[0]):
+                if turn and enough():
+                    break
+                if row.running:  # the driver hears only when a trial's step ends
+                    row.refresh(ledger.store)
+                written += self._write(runs, row, group, leading=row is groups[0][0])
+                self._seen[row.id], self._visited[row.id] = source, time.time()
         return written
 
     def _turn(self, row: Row, source: tuple) -> float | None:

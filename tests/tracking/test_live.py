@@ -8,6 +8,7 @@ import pytest
 
 from rsmdist.results.leaderboard import show_score
 from rsmdist.results.ledger import Ledger
+from rsmdist.results.naming import show
 from tests.cluster.gate import OBJECTIVE, Gate
 from tests.cluster.hosts import wait_until
 from tests.samples import command, counts_folder, counts_sweep, write_sweep
@@ -64,7 +65,7 @@ def assert_leads(page, ledger, metric, settings):
     assert shown["Run Name"].startswith(f"★ {show_score(best['metrics'][metric], ledger.goal)}")
     assert float(shown[metric]) == pytest.approx(best["metrics"][metric])
     for column, param in settings.items():
-        assert shown[column] == str(best["params"][param])
+        assert shown[column] == show(best["params"][param])
     assert page.get_by_text("★").count() == 1
 
 

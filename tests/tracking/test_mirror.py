@@ -18,6 +18,7 @@ from rsmdist.errors import WorkError
 from rsmdist.results.leaderboard import summary
 from rsmdist.results.ledger import Ledger
 from rsmdist.tracking.client import local_uri
+from rsmdist.tracking.mirror import BACKLOG
 from rsmdist.tracking.upkeep import add_report, sync
 from tests.samples import counts_folder, counts_sweep, tickets, write_table
 from tests.tracking.mirrored import assert_mirrored, by_point, client_of, swept_by_hand
@@ -165,6 +166,15 @@ def test_a_database_of_another_mlflow_gets_a_way_forward(sweep, workdir, tmp_pat
         synced(older)
     (older / "mlflow.db").unlink()
     assert synced(older.rename(tmp_path / "anew")) == 1
+
+
+def test_a_backlog_is_written_whole_and_a_damaged_database_named(sweep, workdir, tmp_path):
+    swept_by_hand(sweep, workdir, f"model.c={list(range(1, BACKLOG + 3))}")
+    assert len(assert_mirrored(workdir, "tiny")) > BACKLOG
+    damaged = shutil.copytree(workdir, tmp_path / "damaged")
+    os.truncate(damaged / "mlflow.db", 10_000)
+    with pytest.raises(WorkError, match="damaged. Move it away"):
+        synced(damaged)
 
 
 def test_the_caller_keeps_its_environment_and_never_imports_mlflow(sweep, workdir):
