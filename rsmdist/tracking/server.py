@@ -1,14 +1,17 @@
 """MLflow's own web application, whose pages start as leaderboards; see `leaderboard.js`."""
 
 import json
+import os
 from pathlib import Path
 
 import flask
 import mlflow.server
 from mlflow.server.fastapi_app import create_fastapi_app
+from mlflow.server.handlers import initialize_backend_stores
 
 from rsmdist.tracking.runs import SCORE
 
+URI = os.environ["MLFLOW_TRACKING_URI"]
 SCRIPT = Path(__file__).with_name("leaderboard.js").read_bytes()
 
 
@@ -40,4 +43,5 @@ def _afresh() -> None:
             flask.request.environ.pop(condition, None)
 
 
+initialize_backend_stores(URI, URI)
 app = create_fastapi_app()

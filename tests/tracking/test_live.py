@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from signal import SIGKILL, SIGTERM
 
 import pytest
 
@@ -18,8 +19,10 @@ pytestmark = pytest.mark.slow
 WIDTH, HEIGHT = 1280, 800
 
 
-@pytest.mark.parametrize("curve", ["pretrain_loss", "finetune_loss"])
-def test_curves_grow_and_a_killed_driver_leaves_nothing_running(curve, tmp_path, workdir):
+@pytest.mark.parametrize(
+    ("curve", "stop"), [("pretrain_loss", SIGKILL), ("finetune_loss", SIGTERM)]
+)
+def test_curves_grow_and_a_killed_driver_leaves_nothing_running(curve, stop, tmp_path, workdir):
     endless = {"epochs": 10**8}
     model = {"hidden": 4} | (endless if "pre" in curve else {"epochs": 1, "finetune": endless})
     sweep = counts_sweep(counts_folder(tmp_path / "counts"), model=model)
@@ -35,7 +38,8 @@ def test_curves_grow_and_a_killed_driver_leaves_nothing_running(curve, tmp_path,
         wait_until(lambda: len(history()) > first)
         shown = command("results", "tiny", "--workdir", workdir).stdout
         assert "Running: 1 point (1 running)." in shown
-        driver.kill()
+        driver.send_signal(stop)
+        driver.wait()
     wait_until(lambda: client.get_run(run.info.run_id).info.status == "KILLED")
     points = sorted(history(), key=lambda point: point.step)
     times = [run.info.start_time, *(point.timestamp for point in points), 1000 * time.time()]
@@ -109,6 +113,11 @@ def test_the_leaderboard_in_a_browser(tmp_path, workdir, browser):
             page.get_by_text("Finished: 3 points").wait_for()
             page.reload()
             assert_leads(page, second, "val_accuracy", {"_c": "model.c"})
+
+            query = {"run_uuid": runs[0].info.run_id, "path": "model/MLmodel"}
+            assert "python_function" in page.request.get(f"{home}get-artifact", params=query).text()
+            page.request.post(f"{home}api/2.0/mlflow/registered-models/create", data={"name": "m"})
+            assert client_of(workdir).get_registered_model("m").name == "m"
 
             both = json.dumps(["1", "2"])
             page.goto(f"{home}#/compare-experiments/s?experiments={both}")
