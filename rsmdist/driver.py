@@ -22,7 +22,7 @@ from rsmdist.progress import say
 from rsmdist.results.claims import stake_claim
 from rsmdist.results.ledger import Ledger, code_version, holding, latest_entry
 from rsmdist.spec.file import load
-from rsmdist.tracking.mirror import LiveMirror
+from rsmdist.tracking.live import LiveMirror
 
 if TYPE_CHECKING:
     import pandas
@@ -54,7 +54,12 @@ def run_sweep(
     file: SweepFile, overrides: Iterable[str], workdir: Path, address: str | None
 ) -> Ledger:
     start, sweep = time.monotonic(), load(file, overrides)
-    with _stopping_on_sigterm(), holding(workdir, sweep.name), _Ray(address) as ray:
+    with (
+        _stopping_on_sigterm(),
+        holding(workdir, sweep.name),
+        _Ray(address) as ray,
+        LiveMirror(sweep.tracking.uri) as mirror,
+    ):
         plan = make_plan(sweep, workdir, ray)
         plan.store.open(create=True)
         schedule = Schedule(plan, start)
@@ -65,26 +70,23 @@ def run_sweep(
         ledger.seconds = earlier = before.seconds if before else 0.0
         ledger.save()
         say(in_words(sweep.name, plan.corpus))
-        mirror, saved_at = LiveMirror(sweep.tracking.uri, ledger), time.monotonic()
 
         def changed() -> None:
-            nonlocal saved_at
             ledger.seconds = earlier + time.monotonic() - start
             ledger.rows = list(schedule.rows.values())
-            if time.monotonic() - saved_at > 1 + len(ledger.rows) / 100:
-                ledger.save()
-                saved_at = time.monotonic()
-            mirror.notify()
 
         try:
             if find_losses(schedule) or schedule.queue or schedule.unsuggested or schedule.refits():
                 stake_claim(ledger, plan.store)
-                from rsmdist.cluster.execution import execute
+                with mirror.following(ledger):
+                    from rsmdist.cluster.execution import execute
 
-                execute(schedule, ray.joined, changed)
-                changed()
-            ray.close()
-            ledger.rows, ledger.complete = list(schedule.rows.values()), not schedule.pending
+                    execute(schedule, ray.joined, changed)
+                    changed()
+            ledger.rows = list(schedule.rows.values())
+            ledger.complete = not (schedule.pending or schedule.unsuggested)
+            if schedule.budget.spent and not ledger.complete:
+                ledger.winner_in_time = ledger.winners()[0].id
             ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
             stake_claim(ledger, plan.store)
@@ -95,12 +97,9 @@ def run_sweep(
                     stake_claim(before, plan.store)
                 else:
                     ledger.save()
-            mirror.close(hurry=True)
             raise
-        if mirror.close(hurry=False) and mirror.mirror:
-            from rsmdist.tracking.models import log_winner
-
-            log_winner(mirror.mirror, ledger)
+        with mirror.finishing(ledger):
+            ray.close()
         return ledger
 
 
@@ -132,7 +131,8 @@ class _Ray(ExitStack, Scanner):
 
 def check_outcome(ledger: Ledger) -> None:
     """A point that diverges fails alone. The sweep fails if work was lost, or none succeeded."""
-    if lost := [row for row in ledger.rows if not row.outcome and row.status != "pruned"]:
+    unscored = (row for row in ledger.rows if not row.outcome and row.status != "pruned")
+    if lost := [row for row in unscored if row.crash or not ledger.winner_in_time]:
         raise WorkError(
             f"{len(lost)} grid points did not finish. {lost[0].crash or ''}\nRun the same command to try them again."
         )

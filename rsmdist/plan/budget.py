@@ -15,9 +15,7 @@ GRACE, LONGEST_GRACE = 0.25, 60.0  # for work that is under way: of the budget, 
 class Budget:
     seconds: float
     start: float
-    refit: float = (
-        math.inf
-    )  # the seconds that the best point's refit should take, once there is one
+    refit: float = math.inf  # the seconds that refitting the best point so far should take
 
     @property
     def left(self) -> float:

@@ -3,8 +3,9 @@
 import logging
 import os
 import re
+import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -21,7 +22,7 @@ DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # a repeated request could create a run twice
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -54,10 +55,20 @@ def explaining(uri: str) -> Iterator[None]:
     except (InputError, WorkError):
         raise
     except Exception as error:
-        raise WorkError(redact(f"Cannot use MLflow at {uri}: {str(error)[:300]}")) from None
+        why = redact(str(error))[:300]
+        if re.search("out-of-date database schema|Can't locate revision", why):
+            why = (
+                "Another version of MLflow made this database. If that was an older one, copy the "
+                f"database and run `mlflow db upgrade {shlex.quote(uri)}`. Or move it away: "
+                "`rsmdist sync` writes a sweep's runs anew."
+            )
+        elif re.search("disk image is malformed|file is not a database", why):
+            why = "It is damaged. Move it away: `rsmdist sync` writes a sweep's runs anew."
+        raise WorkError(redact(f"Cannot use MLflow at {uri}: {why}")) from None
 
 
 def connect(uri: str, workdir: Path) -> "MlflowClient":
+    """For a process of rsmdist's own, as it changes the environment and the logging."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
@@ -72,6 +83,25 @@ def connect(uri: str, workdir: Path) -> "MlflowClient":
     return MlflowClient(uri, registry_uri=uri)
 
 
+@contextmanager
+def unflushed() -> Iterator[None]:
+    """Meanwhile SQLite does not wait for the disk, which takes a third of a run's writing.
+
+    A kill does no harm, but a power cut may damage the database.
+    """
+    from sqlalchemy import Pool, event
+
+    listeners = {
+        "checkout": lambda database, *_: database.execute("PRAGMA synchronous = OFF"),
+        "checkin": lambda database, *_: database and database.execute("PRAGMA synchronous = FULL"),
+    }
+    with ExitStack() as stack:
+        for name, listener in listeners.items():
+            event.listen(Pool, name, listener)
+            stack.callback(event.remove, Pool, name, listener)
+        yield
+
+
 def _create(database: Path) -> None:
     """Under another name at first: a database killed halfway through its migrations never opens."""
     import sqlalchemy
@@ -80,7 +110,7 @@ def _create(database: Path) -> None:
     partial = database.with_suffix(".partial")
     partial.unlink(missing_ok=True)
     engine = sqlalchemy.create_engine(_sqlite_uri(partial))
-    sqlalchemy.event.listen(engine, "connect", lambda c, _: c.execute("PRAGMA synchronous = OFF"))
-    _initialize_tables(engine)
+    with unflushed():
+        _initialize_tables(engine)
     engine.dispose()
     partial.replace(database)

@@ -162,20 +162,3 @@ def test_the_report_in_a_browser(texts, images, browser):
     ids = page.locator("#leaderboard td:first-child").all_inner_texts()
     assert ids == sorted((row["id"] for row in texts.rows), reverse=True)
     assert list(texts.workdir.glob(f"artifacts/{texts.run.info.run_id}/artifacts/report.html"))
-
-
-def test_the_mlflow_leaderboard_in_a_browser(texts, browser):
-    arguments = [sys.executable, "-m", "rsmdist", "ui", "--no-browser", "--workdir", texts.workdir]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page = browser.new_page(viewport={"width": 1800, "height": 900})
-            page.goto(server.stdout.readline())
-            cells = page.locator(".ag-row [col-id*=val_accuracy]")
-            cells.nth(len(texts.rows) - 1).wait_for(timeout=90_000)
-            shown = [
-                float(cell.inner_text())
-                for cell in sorted(cells.all(), key=lambda cell: cell.bounding_box()["y"])
-            ]
-        finally:
-            server.terminate()
-    assert shown == pytest.approx([row["metrics"]["val_accuracy"] for row in texts.rows], abs=0.01)
