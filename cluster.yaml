@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311-cpu  # for GPU nodes too, as PyTorch brings its CUDA libraries
+  image: rayproject/ray:2.61.0-py314-cpu  # for GPU nodes too, as PyTorch brings its CUDA libraries
   container_name: rsmdist
   run_options: ["--ulimit nofile=65536:65536"]
 

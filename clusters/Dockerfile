@@ -1,6 +1,6 @@
 # One image for the head and for CPU and GPU workers: PyTorch brings its CUDA libraries and Triton.
 # In the checkout's root: docker build -f clusters/Dockerfile -t IMAGE .
-FROM rayproject/ray:2.61.0-py311-cpu
+FROM rayproject/ray:2.61.0-py314-cpu
 
 # Triton builds its launcher with a C compiler. The image's Python has its headers.
 RUN sudo apt-get update -qq && sudo apt-get install -qq --no-install-recommends gcc libc6-dev

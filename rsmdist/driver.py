@@ -37,7 +37,7 @@ def run(
     *,
     workdir: str | os.PathLike = "rsmdist-work",
     address: str | None = None,
-) -> "pandas.DataFrame":
+) -> "pandas.DataFrame":  # noqa: UP037, as `inspect.signature` would look the name up
     """Run or continue a sweep, and give its leaderboard: a row for each grid point, best first.
 
     `sweep` is a file or a dict, and `overrides` are `key=value` strings. The columns are `id`,

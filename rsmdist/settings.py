@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cache
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, cast, dataclass_transform
 
 from rsmdist.plugins import Plugin, find_plugin
 
@@ -96,9 +96,6 @@ def restored(kind: Any, value: Any) -> Any:
     return kind.restored(value) if nested else value
 
 
-S = TypeVar("S", bound=Settings)
-
-
 class Choices:
     """A user's values by dotted name. Each setting that is read joins `params`, chosen or not."""
 
@@ -112,12 +109,12 @@ class Choices:
             self.params[name] = list(value) if isinstance(value, tuple) else value
         return value
 
-    def fill(self, defaults: S, *unused: str) -> S:
+    def fill[S: Settings](self, defaults: S, *unused: str) -> S:
         """Reads all of a class's settings but those that are `unused`."""
         own = ((name, found) for name, found in defaults.declared().items() if name not in unused)
         return defaults.but(**{n: self.get(found.name, getattr(defaults, n)) for n, found in own})
 
-    def over(self, defaults: S) -> S:
+    def over[S: Settings](self, defaults: S) -> S:
         """Reads a setting only when it is asked for."""
         return cast(S, _Reader(self, defaults))
 

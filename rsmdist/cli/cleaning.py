@@ -42,7 +42,7 @@ def clean(
             print(f"Nothing was removed. Pass --yes to free {spare}.")
 
 
-def _show(survey: "Survey") -> None:
+def _show(survey: Survey) -> None:
     if kinds := sorted({owned.kind for owned in survey.needed + survey.spare}):
         print(survey.store.location)
         columns = survey.needed, survey.spare

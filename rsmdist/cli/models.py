@@ -134,7 +134,7 @@ def search(
         write([{"path": path, "similarity": score} for path, score in hits])
 
 
-def _gather(paths: list[str], model: "SavedModel", encoding: str | None) -> "Inputs":
+def _gather(paths: list[str], model: SavedModel, encoding: str | None) -> Inputs:
     from rsmdist.data.decoding import check_encoding
     from rsmdist.data.inputs import gather
 

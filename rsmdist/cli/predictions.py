@@ -27,7 +27,7 @@ class _Row(NamedTuple):
         return "; ".join(self.labels) + f" ({self.warning})" * bool(self.warning)
 
 
-def print_predictions(model: "SavedModel", inputs: "Inputs", format_: Format) -> None:
+def print_predictions(model: SavedModel, inputs: Inputs, format_: Format) -> None:
     marked: dict[str, list[str]] = {}
 
     def answers() -> Iterator[_Row]:

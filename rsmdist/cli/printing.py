@@ -25,7 +25,7 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        print("  ".join(map(str.__add__, line, gaps)).rstrip())
+        print("  ".join(map(str.__add__, line, gaps, strict=True)).rstrip())
 
 
 def csv_line(cells: Iterable[Any]) -> str:
@@ -51,7 +51,7 @@ def print_json(rows: Any) -> None:
     print(json.dumps(rows, indent=1))
 
 
-def print_leaderboard(ledger: "Ledger", format_: Format = Format.table) -> None:
+def print_leaderboard(ledger: Ledger, format_: Format = Format.table) -> None:
     from rsmdist.results.leaderboard import leaderboard, protocol, summary
 
     if format_ == Format.json:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import ray
 
@@ -28,7 +28,6 @@ from rsmdist.work import extraction
 SHARD_IMAGES, SHARD_DOCUMENTS = 32, 500
 SHARDS, SHARDS_PER_CORE = 256, 8  # beyond both, shards grow, as each task costs the driver 1 ms
 Files = dict[str, Item]  # by digest
-S = TypeVar("S", bound=Stage)
 
 
 class Job(NamedTuple):
@@ -76,7 +75,7 @@ class FeatureMaker:
         index = self._index(table)
         return Bulk(index[item.digest] for item in self.corpus.items(rows))
 
-    def _unlearnt(self, roots: Sequence[Stage], kind: type[S]) -> list[S]:
+    def _unlearnt[S: Stage](self, roots: Sequence[Stage], kind: type[S]) -> list[S]:
         return [own for own in of_kind(roots, kind) if not self.store.of(own).has(own.name)]
 
     def _adopt(self, learnt: Sequence[Stage]) -> None:

@@ -40,7 +40,7 @@ def _node(node: dict) -> Node:
     return Node(cpus, gpus, memory, node["NodeID"], "ray.io/node-group" in node["Labels"])
 
 
-def my_device() -> "torch.device":
+def my_device() -> torch.device:
     """A worker sees every GPU, so it goes by what Ray gave it."""
     import torch
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 REPORT_EVERY = 3.0  # seconds of pre-training between reports of progress
 
 
-def open_workshop(store: Store, matrices: dict[str, Any]) -> "Workshop":
+def open_workshop(store: Store, matrices: dict[str, Any]) -> Workshop:
     tune_memory()
     from rsmdist.work.workshop import Workshop
 
@@ -34,7 +34,7 @@ def score_alone(store: Store, matrices: dict[str, Any], leaves: list[ScoresStage
     score_leaves(open_workshop(store, matrices), leaves)
 
 
-def score_leaves(shop: "Workshop", leaves: list[ScoresStage]) -> None:
+def score_leaves(shop: Workshop, leaves: list[ScoresStage]) -> None:
     from rsmdist.kernels.threads import own_threads
     from rsmdist.results.rows import outcome_of
     from rsmdist.work.scoring import score

@@ -105,7 +105,7 @@ def _retrieve(url: str, checksum: str, given: Path) -> Path:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Only files and folders, without their owners and modes. tarfile's filters need Python 3.11.4."""
+    """Only files and folders, without their owners and modes."""
     folder = folder.resolve()
     with tarfile.open(archive) as stream:
         for member in stream:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from inspect import get_annotations
 from numbers import Integral, Real
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -38,10 +38,9 @@ class Estimator(BaseEstimator):
         return Choices(chosen, (lambda _: kind) if isinstance(kind, Plugin) else find_plugin)
 
 
-E = TypeVar("E", bound=type[Estimator])
-
-
-def with_settings(*classes: type[Settings], without: Collection[str] = ()) -> Callable[[E], E]:
+def with_settings[E: type[Estimator]](
+    *classes: type[Settings], without: Collection[str] = ()
+) -> Callable[[E], E]:
     """Each becomes a parameter, where None takes the recipe's default."""
 
     def add(estimator: E) -> E:

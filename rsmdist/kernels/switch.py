@@ -6,12 +6,9 @@ from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
 from types import ModuleType
-from typing import ParamSpec, TypeVar
 
 from rsmdist.errors import InputError
 
-P = ParamSpec("P")
-R = TypeVar("R")
 SWITCH = "RSMDIST_KERNELS"
 # Vector intrinsics cannot run as Python, which is what this setting of Numba's asks for.
 _COMPILES = os.environ.get("NUMBA_DISABLE_JIT", "") in ("", "0")
@@ -27,7 +24,7 @@ def tuned() -> bool:
     return choice == "tuned" and _COMPILES
 
 
-def or_tuned(plain: Callable[P, R]) -> Callable[P, R]:
+def or_tuned[**P, R](plain: Callable[P, R]) -> Callable[P, R]:
     """For a primitive that runs on the CPU alone. Its tuned form has its name, under `cpu/`."""
 
     @wraps(plain)

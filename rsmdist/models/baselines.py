@@ -70,7 +70,7 @@ def svm(rows: Matrix, labels: np.ndarray, classes: int, c: float, seed: int) -> 
 @_bounded_effort()
 def logistic(rows: Matrix, labels: np.ndarray, classes: int, c: float) -> Linear:
     """The output layer alone: a softmax, or a sigmoid for each class."""
-    estimator = LogisticRegression(C=c, max_iter=200)
+    estimator = LogisticRegression(alpha=1 / c, max_iter=200)
     if labels.ndim == 2 or classes == 2 or len(np.unique(labels)) < classes:
         return _linear(estimator, rows, labels, classes)
     estimator.fit(rows, labels)

@@ -1,7 +1,7 @@
 """Greedy layer-wise pre-training (section 2.6), from start to end."""
 
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from rsmdist.kernels.rows import Rows
 from rsmdist.kernels.threads import own_threads
@@ -21,11 +21,8 @@ class Trainer(Protocol):
     def restore(self, state: Record) -> None: ...
 
 
-T = TypeVar("T", bound=Trainer)
-
-
 @own_threads()
-def train(trainer: T, epochs: int) -> T:
+def train[T: Trainer](trainer: T, epochs: int) -> T:
     while trainer.epochs_done < epochs:
         trainer.epoch()
     return trainer

@@ -5,9 +5,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 GRACE, LONGEST_GRACE = 0.25, 60.0  # for work that is under way: of the budget, and in seconds
 
 
@@ -38,7 +37,7 @@ class Budget:
         return end - self.refit - time.monotonic() if self.refit < math.inf else math.inf
 
 
-def cheap_and_varied(
+def cheap_and_varied[T](
     trials: Sequence[T], cost: Callable[[T], float], params: Callable[[T], dict[str, Any]]
 ) -> list[T]:
     """The n-th cheapest trial with a value counts n² times its cost, by the rarest of its values.

@@ -110,7 +110,7 @@ def corpus_of(ledger: Ledger) -> Corpus | None:
     sweep = {"name": ledger.name, "data": ledger.data, "features": features, "objective": objective}
     try:
         corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir)
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     return corpus if corpus.fingerprint == ledger.data_fingerprint else None
 

@@ -95,7 +95,7 @@ def embedding(
     rows, dataset = _spread(corpus.parts.test, EMBEDDED), corpus.dataset
     try:
         counts = sp.hstack(corpus.given(test, rows) or _counted(corpus, store, test, rows), "csr")
-    except (KeyError, MissingError):
+    except KeyError, MissingError:
         return None
     network = Model.from_state(section("model", model.record), torch.device("cpu"))
     codes = dense(network.codes(counts.astype(np.float32)))

@@ -4,16 +4,15 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic
 
-from rsmdist.models.stacking import T
+from rsmdist.models.stacking import Trainer
 from rsmdist.records import Record
 from rsmdist.store.store import EPOCHS, MissingError, Store
 
 INTERVAL = 20.0  # seconds between checkpoints
 
 
-class Resumable(Generic[T]):
+class Resumable[T: Trainer]:
     """Checkpoints are `FOLDER/EPOCHS` if they are results, and `FOLDER/EPOCHS-partial` otherwise."""
 
     def __init__(self, store: Store, folder: str, trainer: T, tick: Callable[[], None]) -> None:

@@ -155,7 +155,7 @@ class RunStage(Stage):
     encoding: Scaling
     seed: int
     counts: MatrixStage
-    below: "LayerStage | None" = None
+    below: LayerStage | None = None
 
 
 class LayerStage(Stage):
@@ -168,7 +168,7 @@ class LayerStage(Stage):
         return f"{self.run.name}/{self.epochs}"
 
     @property
-    def stack(self) -> list["LayerStage"]:
+    def stack(self) -> list[LayerStage]:
         """From the counts up to this one."""
         return [*(self.run.below.stack if self.run.below else ()), self]
 

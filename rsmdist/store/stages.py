@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from inspect import get_annotations
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 from rsmdist.plugins import Plugin
 from rsmdist.settings import restored, stored
@@ -26,7 +26,7 @@ class Stage:
 
     kind: ClassVar[str]
     flat: ClassVar[tuple[str, ...]] = ()  # fields whose own fields are stored in their place
-    _kinds: ClassVar[dict[str, type["Stage"]]] = {}
+    _kinds: ClassVar[dict[str, type[Stage]]] = {}
 
     def __init_subclass__(cls, version: int = 1) -> None:
         """Raise a kind's version when its code changes its output, then run `make pins`."""
@@ -75,9 +75,6 @@ class Stage:
         return {}
 
 
-S = TypeVar("S", bound=Stage)
-
-
 def walk(roots: Iterable[Stage]) -> Iterator[Stage]:
     """Each stage once, after its inputs."""
     seen: set[Stage] = set()
@@ -93,7 +90,7 @@ def walk(roots: Iterable[Stage]) -> Iterator[Stage]:
         yield from visit(root)
 
 
-def of_kind(roots: Iterable[Stage], *kinds: type[S]) -> list[S]:
+def of_kind[S: Stage](roots: Iterable[Stage], *kinds: type[S]) -> list[S]:
     return [node for node in walk(roots) if isinstance(node, kinds)]
 
 

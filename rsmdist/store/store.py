@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import safetensors.numpy
 
@@ -34,7 +34,6 @@ KEY, EPOCHS, TAG = "[0-9a-f]{24}", "[0-9]+(?:-partial)?", "[0-9a-f]{12}"  # the 
 _MANIFEST_START = b'{"crc32": 0, "body": {"meta": '
 _ARRAYS_START = b'{"__metadata__":{"writer":"rsmdist store"}'  # after the header's 8-byte length
 _START = 64  # bytes, which hold either
-T = TypeVar("T")
 
 
 class MissingError(LookupError):
@@ -144,7 +143,7 @@ class Store:
         """The names of this shape directly inside a folder."""
         try:
             paths = self.system.ls(f"{self.root}/{folder}", detail=False)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         found = (re.fullmatch(rf"({shape})\.json", posixpath.basename(path)) for path in paths)
         return sorted(f"{folder}/{match[1]}" for match in found if match)
@@ -165,7 +164,7 @@ class Store:
                 return wrapper["body"]
         return None
 
-    def each(self, function: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
+    def each[T](self, function: Callable[[str], T], names: Iterable[str]) -> dict[str, T]:
         """Many reads, side by side where each has to cross a network."""
         with ThreadPoolExecutor(16 if is_uri(self.location) else 1) as pool:
             return dict(pool.map(lambda name: (name, function(name)), names))
@@ -189,7 +188,7 @@ class Store:
     def _get(self, file: str, end: int | None = None) -> bytes:
         try:
             return self.system.cat_file(f"{self.root}/{file}", end=end)
-        except (FileNotFoundError, IsADirectoryError):
+        except FileNotFoundError, IsADirectoryError:
             return b""
 
     def _put(self, file: str, data: bytes) -> None:

@@ -52,7 +52,7 @@ def explaining(uri: str) -> Iterator[None]:
     """Whatever the server or its database raises, as one message."""
     try:
         yield
-    except (InputError, WorkError):
+    except InputError, WorkError:
         raise
     except Exception as error:
         why = redact(str(error))[:300]
@@ -67,7 +67,7 @@ def explaining(uri: str) -> Iterator[None]:
         raise WorkError(redact(f"Cannot use MLflow at {uri}: {why}")) from None
 
 
-def connect(uri: str, workdir: Path) -> "MlflowClient":
+def connect(uri: str, workdir: Path) -> MlflowClient:
     """For a process of rsmdist's own, as it changes the environment and the logging."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)

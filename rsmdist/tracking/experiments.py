@@ -23,7 +23,7 @@ _OWN_NOTE = re.compile(r"((Running|Stopped|Finished): [\d,]+ points?\b.*)?")
 
 
 class Experiment:
-    def __init__(self, client: "MlflowClient", uri: str, ledger: Ledger) -> None:
+    def __init__(self, client: MlflowClient, uri: str, ledger: Ledger) -> None:
         self.client, owner = client, _owner(ledger)
         folder = (ledger.workdir.absolute() / "artifacts").as_uri()
         location = folder if uri.startswith("sqlite:") else None

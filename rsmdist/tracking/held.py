@@ -23,7 +23,7 @@ class Value(NamedTuple):
 
 
 class Held:
-    def __init__(self, client: "mlflow.MlflowClient", found: "mlflow.entities.Run") -> None:
+    def __init__(self, client: mlflow.MlflowClient, found: mlflow.entities.Run) -> None:
         self.client, self.id, self.status = client, found.info.run_id, found.info.status
         self.start, self.end = found.info.start_time, found.info.end_time
         self.params, self.tags = dict(found.data.params), dict(found.data.tags)
@@ -34,7 +34,7 @@ class Held:
 
     @classmethod
     def create(
-        cls, client: "mlflow.MlflowClient", experiment: str, run: Run, kept: dict[str, str]
+        cls, client: mlflow.MlflowClient, experiment: str, run: Run, kept: dict[str, str]
     ) -> Self:
         tags = {name: value for name, value in (kept | run.tags).items() if value}
         return cls(client, client.create_run(experiment, _stamp(run.began), tags))

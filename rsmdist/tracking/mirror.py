@@ -22,7 +22,7 @@ BRIEF = 3.0  # seconds; a point that ends sooner is written once, which costs ha
 
 
 @contextmanager
-def mirroring(uri: str, ledger: Ledger, patience: float = -1) -> Iterator["Mirror"]:
+def mirroring(uri: str, ledger: Ledger, patience: float = -1) -> Iterator[Mirror]:
     """One writer at a time, or a point could get two runs."""
     path = mark_of(ledger.workdir, ledger.name).with_suffix(".mirror")
     with explaining(uri), filelock.FileLock(path, timeout=patience):

@@ -39,7 +39,8 @@ def _described(
     """In the order of `inputs`, whose places are all in one shard."""
     if places := [place for place in inputs if isinstance(place, Place)]:
         shard = store.read(places[0].shard)
-        found = [*map(Described, entries_in(shard, "descriptors"), entries_in(shard, "positions"))]
+        parts = entries_in(shard, "descriptors"), entries_in(shard, "positions")
+        found = [*map(Described, *parts, strict=True)]
         return (found[place.row] for place in places)
     projection = _learnt(store, stage.projection)["projection"] if stage.projection else None
     items, own = [item for item in inputs if isinstance(item, Item)], stage.describer
@@ -76,7 +77,7 @@ def sample(
 ) -> list[Index]:
     """One shard of a codebook's sample."""
     found = (own.descriptors for own in _described(store, table.descriptors, inputs, device))
-    chosen = [*map(sampler.take, digests, found)]
+    chosen = [*map(sampler.take, digests, found, strict=True)]
     return [write_shard(store, table, digests, map(len, chosen), {"descriptors": joined(chosen)})]
 
 

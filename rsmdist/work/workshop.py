@@ -14,7 +14,7 @@ from rsmdist.models.contrastive import Pretrainer
 from rsmdist.models.encoding import Encoding, encoding_for
 from rsmdist.models.harmonium import Harmonium
 from rsmdist.models.learner import Counts
-from rsmdist.models.stacking import T, next_layer
+from rsmdist.models.stacking import Trainer, next_layer
 from rsmdist.records import Record
 from rsmdist.store.checkpoints import Resumable
 from rsmdist.store.graph import LayerStage, RunStage
@@ -40,7 +40,7 @@ class Workshop:
         self._running: dict[Stage, Resumable[Pretrainer]] = {}
         self._latest: dict[Stage, Record] = {}
 
-    def resumable(self, stage: Stage, trainer: T) -> Resumable[T]:
+    def resumable[T: Trainer](self, stage: Stage, trainer: T) -> Resumable[T]:
         def tick() -> None:
             self.tick()
             self.notes.offer(stage, partial(curves_of, stage, trainer))

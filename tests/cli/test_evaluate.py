@@ -88,7 +88,7 @@ def test_the_measures_equal_scikit_learns(seed, several):
     found = review.metrics()
     assert found["exact_match" if several else "accuracy"] == metrics.accuracy_score(labels, said)
     assert found["macro_f1"] == pytest.approx(metrics.f1_score(labels, said, average="macro"))
-    wanted = np.transpose(metrics.precision_recall_fscore_support(labels, said))
+    wanted = np.transpose(metrics.precision_recall_fscore_support(labels, said, average=None))
     own = [
         [row[name] for name in ("precision", "recall", "f1", "rows")] for row in review.each_class()
     ]

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 ROOT = Path(__file__).parents[2]
 SLURM = ROOT / "clusters" / "slurm.sh"
 LOCKED_RAY = re.search(r"^ray==(.+)", (ROOT / "requirements.lock").read_text(), re.M)[1]
-IMAGE = f"rayproject/ray:{LOCKED_RAY}-py311-cpu"
+IMAGE = f"rayproject/ray:{LOCKED_RAY}-py314-cpu"
 
 # Ray's command line imports Ray Serve, which pydantic warns about.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray.*")

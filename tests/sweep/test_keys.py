@@ -22,6 +22,7 @@ HARMLESS = {
     "features/settings.py": "MAX_CELLS MAX_NEAREST COLOUR",
     "features/descriptors.py": "DESCRIPTORS",
     "metrics/objectives.py": "OBJECTIVES",
+    "metrics/review.py": "MEASURES RESAMPLES SHOWN",
     "models/kinds.py": "SOFTMAX KINDS",
     "models/networks.py": "OUTPUT_SETTINGS",
     "models/own.py": "PARAMS LIBRARIES",
@@ -30,7 +31,6 @@ HARMLESS = {
     "models/model.py": "CHUNK_ROWS _STEPS",
     "models/self_training.py": "UNUSED",
     "models/settings.py": "RECIPES",
-    "models/stacking.py": "T",
     "models/units.py": "_FAMILIES",
 }
 PLANNING = """

@@ -100,7 +100,7 @@ def _as_bytes(matrix: Csr, width: int) -> tuple[Array, Array]:
         pieces[row] = -(-peak // 255)
     if pieces.sum() > 2 * len(pieces):
         pieces[:] = 0
-    out, done = empty_rows(width, pieces.sum()), np.uint64(0)
+    out, done = empty_rows(width, int(pieces.sum())), np.uint64(0)
     for row in range(len(pieces)):
         for piece in range(pieces[row]):
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

@@ -171,4 +171,4 @@ def _draw_most(masses: Array, length: int, counter: int, out: Array) -> int:
             break
     for i in range(used):
         out[owners[i]] += counts[i]
-    return counts.sum()
+    return int(counts.sum())

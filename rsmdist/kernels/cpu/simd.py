@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -30,11 +30,10 @@ _SOURCES = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))  # an editor's lo
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 I32, F32 = ir.IntType(32), ir.FloatType()
-Function = TypeVar("Function", bound=Callable[..., Any])
 intrinsic: Any = numba.extending.intrinsic  # callers leave out its first argument
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and cache on disk. NaN and the order of sums keep their meaning."""
     # Numba files a kernel under this name, and would miss a change to what it takes from other files.
     function.__qualname__ += f"_{_DIGEST}"
