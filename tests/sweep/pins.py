@@ -48,8 +48,9 @@ def sweeps(folder):
         [text, f"{label};all" if i % 2 else label, part]
         for i, (text, label, part) in enumerate(rows)
     ]
-    # With equal classes in one batch, a bias's first gradient is only rounding, which Adam magnifies.
-    counts = counts_folder(folder / "counts", rows=92, words=20)
+    # Were the training rows' classes equal, a bias's first gradient would be only rounding,
+    # which Adam magnifies.
+    counts = counts_folder(folder / "counts", rows=100, words=20)
     for part in ("train", "test"):
         sp.save_npz(counts / f"{part}.tags.npz", sp.load_npz(counts / f"{part}.npz")[:, :7])
 
