@@ -15,13 +15,16 @@ from rsmdist.data.dataset import Item, Source
 from rsmdist.data.scanning import HERE, Look, Scanner
 from rsmdist.errors import InputError, WorkError, redact
 from rsmdist.plan.account import in_words
+from rsmdist.plan.all_rows import on_all_rows
 from rsmdist.plan.grid import Plan, make_plan
 from rsmdist.plan.losses import find_losses
 from rsmdist.plan.schedule import Schedule
 from rsmdist.progress import say
 from rsmdist.results.claims import stake_claim
 from rsmdist.results.ledger import Ledger, code_version, holding, latest_entry
+from rsmdist.results.rows import Row, outcome_of
 from rsmdist.spec.file import load
+from rsmdist.store.graph import ModelStage
 from rsmdist.tracking.live import LiveMirror
 
 if TYPE_CHECKING:
@@ -101,6 +104,18 @@ def run_sweep(
         with mirror.finishing(ledger):
             ray.close()
         return ledger
+
+
+def train_on_all_rows(ledger: Ledger, row: Row, address: str | None) -> ModelStage:
+    from rsmdist.cluster.execution import train_alone
+
+    plan, point = on_all_rows(ledger, row)
+    plan.store.open(create=True)
+    with _stopping_on_sigterm(), _Ray(address) as ray:
+        train_alone(plan, point, ray.joined)
+    if error := (outcome_of(plan.store, point.scores) or {}).get("error"):
+        raise WorkError(f"Training on all rows failed. {error}")
+    return point.model
 
 
 class _Ray(ExitStack, Scanner):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from rsmdist.cli.options import WORKDIR, Format, Formatted, Name, Workdir
+from rsmdist.cli.options import WORKDIR, Address, Format, Formatted, Name, Workdir
 from rsmdist.cli.printing import print_csv, print_json, print_table, say
 from rsmdist.errors import InputError, some
 
@@ -28,7 +28,11 @@ def export(
     folder: Folder,
     run: Annotated[str | None, Option(help="A row's id, in place of the winner.")] = None,
     force: Annotated[bool, Option("--force", help="Replace another model in DIR.")] = False,
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Train it again on every row, the test rows too.")
+    ] = False,
     workdir: Workdir = WORKDIR,
+    address: Address = None,
 ) -> None:
     """Write the winner as one self-contained model folder."""
     from rsmdist.estimators.saved import holds_another
@@ -38,7 +42,15 @@ def export(
 
     ledger = Ledger.load(workdir, name)
     settle(workdir, [name])
-    model = gather_model(ledger, choose(ledger, run))
+    row, stage = choose(ledger, run), None
+    if all_rows:
+        from rsmdist.driver import train_on_all_rows
+
+        stage = train_on_all_rows(ledger, row, address)
+        say("This model has seen the test rows, so it has no test score of its own.")
+    elif address:
+        raise InputError("--address has an effect only with --all-rows.")
+    model = gather_model(ledger, row, stage)
     if folder.is_file() or (not force and holds_another(folder, model)):
         raise InputError(
             f"{folder} is a file, or holds another model. Choose another folder, or pass --force to replace the model."

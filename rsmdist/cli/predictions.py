@@ -19,32 +19,39 @@ _SCORE = "%.9g"  # all the digits of a float32
 class _Row(NamedTuple):
     path: str
     labels: list[str]
-    scores: tuple[float, ...]  # empty for a table, which shows none
+    numbers: tuple[float, ...]  # the scores, then any probabilities; a table has only its labels'
     warning: str
 
     @property
     def shown(self) -> str:
-        return "; ".join(self.labels) + f" ({self.warning})" * bool(self.warning)
+        chances = [f" {chance:.0%}" for chance in self.numbers] or [""] * len(self.labels)
+        labels = map(str.__add__, self.labels, chances, strict=True)
+        return "; ".join(labels) + f" ({self.warning})" * bool(self.warning)
 
 
 def print_predictions(model: SavedModel, inputs: Inputs, format_: Format) -> None:
     marked: dict[str, list[str]] = {}
+    places = {name: number for number, name in enumerate(model.classes)}
 
     def answers() -> Iterator[_Row]:
         names = iter(inputs.names)
         for scores, warnings in model.scored(inputs.contents, inputs.captions):
-            for own, labels, warning in zip(scores, model.labels(scores), warnings, strict=True):
-                shown = () if format_ == Format.table else tuple(own.tolist())
-                yield (row := _Row(next(names), labels, shown, warning))
+            found = scores, model.probabilities(scores), model.labels(scores), warnings
+            for own, chances, labels, warning in zip(*found, strict=True):
+                if format_ == Format.table:
+                    numbers = [chances[places[label]] for label in labels if model.calibrated]
+                else:
+                    numbers = own.tolist() + chances.tolist()
+                yield (row := _Row(next(names), labels, tuple(numbers), warning))
                 if warning:
                     marked.setdefault(warning, []).append(row.path)
 
     rest = answers()
     rows = chain([next(rest)], rest)  # most failures come before anything is printed
     if format_ == Format.json:
-        _json(rows, model.classes)
+        _json(rows, model)
     elif format_ == Format.csv:
-        _csv(rows, model.classes)
+        _csv(rows, model)
     else:
         cells = zip(rows, inputs.previews(), strict=True)
         print_table(["path", "labels", ""], [[row.path, row.shown, text] for row, text in cells])
@@ -53,18 +60,22 @@ def print_predictions(model: SavedModel, inputs: Inputs, format_: Format) -> Non
         say(f"Note: The labels of {which} are mere guesses: {some(names)}.")
 
 
-def _json(rows: Iterator[_Row], classes: list[str]) -> None:
-    scores = ", ".join(f"{json.dumps(name).replace('%', '%%')}: {_SCORE}" for name in classes)
+def _json(rows: Iterator[_Row], model: SavedModel) -> None:
+    each = ", ".join(f"{json.dumps(name).replace('%', '%%')}: {_SCORE}" for name in model.classes)
+    numbers = f'"scores": {{{each}}}' + f', "probabilities": {{{each}}}' * model.calibrated
     for number, row in enumerate(rows):
         start = json.dumps({"path": row.path, "labels": row.labels})[:-1]
         end = f', "warning": "{row.warning}"' * bool(row.warning)
         print(",\n" if number else "[\n", end="")
-        print(f'{start}, "scores": {{{scores % row.scores}}}{end}', end="}")
+        print(f"{start}, {numbers % row.numbers}{end}", end="}")
     print("\n]")
 
 
-def _csv(rows: Iterator[_Row], classes: list[str]) -> None:
-    scores = ",".join([_SCORE] * len(classes))
-    print(csv_line(["path", "labels", *(f"score {name}" for name in classes), "warning"]))
+def _csv(rows: Iterator[_Row], model: SavedModel) -> None:
+    kinds = ["score", "probability"][: 1 + model.calibrated]
+    headings = [f"{kind} {name}" for kind in kinds for name in model.classes]
+    numbers = ",".join([_SCORE] * len(headings))
+    print(csv_line(["path", "labels", *headings, "warning"]))
     for row in rows:
-        print(csv_line([row.path, ";".join(row.labels)]), scores % row.scores, row.warning, sep=",")
+        start = csv_line([row.path, ";".join(row.labels)])
+        print(start, numbers % row.numbers, row.warning, sep=",")

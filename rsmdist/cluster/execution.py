@@ -14,6 +14,7 @@ from rsmdist.cluster.tuning import run_trials
 from rsmdist.errors import WorkError
 from rsmdist.plan.grid import Plan
 from rsmdist.plan.losses import find_losses
+from rsmdist.plan.points import Point
 from rsmdist.plan.schedule import Schedule
 from rsmdist.progress import say
 from rsmdist.store.graph import ScoresStage
@@ -25,12 +26,7 @@ REPAIRS = 20  # of damaged records, in one run
 
 def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> None:
     plan = schedule.plan
-    if joined:
-        await_workers()
-        check_cluster(plan)
-    check_gpus(wanted := plan.sweep.resources.gpus_per_trial)
-    capacity = Capacity(wanted, joined)
-    check_memory(plan, schedule.largest, capacity.nodes)
+    capacity = _capacity_for(plan, schedule.largest, joined)
     networks = any(point.first for point in schedule.largest)
     if networks and plan.sweep.features.kind and not joined and not capacity.slots(1.0):
         call.options(num_cpus=0).remote(warm_up)  # on the cores that the features leave idle
@@ -42,6 +38,21 @@ def execute(schedule: Schedule, joined: bool, changed: Callable[[], None]) -> No
             say(f"The store's copy of {error} was damaged or lost. Computing it again.")
             schedule.requeue()
     raise WorkError(f"The store {plan.store.location} keeps losing what is written to it.")
+
+
+def train_alone(plan: Plan, point: Point, joined: bool) -> None:
+    _refit(plan, [point.scores], FeatureMaker(plan, _capacity_for(plan, [point], joined)))
+
+
+def _capacity_for(plan: Plan, largest: list[Point], joined: bool) -> Capacity:
+    """Refuses a cluster that cannot do the work."""
+    if joined:
+        await_workers()
+        check_cluster(plan)
+    check_gpus(wanted := plan.sweep.resources.gpus_per_trial)
+    capacity = Capacity(wanted, joined)
+    check_memory(plan, largest, capacity.nodes)
+    return capacity
 
 
 def _attempt(schedule: Schedule, capacity: Capacity, changed: Callable[[], None]) -> None:

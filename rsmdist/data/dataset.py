@@ -87,6 +87,8 @@ class Dataset:
     columns: Columns = field(default_factory=dict)
     unused_columns: list[str] = field(default_factory=list)
     unused_files: list[str] = field(default_factory=list)
+    groups: np.ndarray | None = None  # if a table names them; see `groups.names_of`
+    likely_group: str | None = None  # the heading of an unused column that could name them
 
     @property
     def labelled(self) -> np.ndarray:
@@ -102,7 +104,8 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Self:
         counts = {name: matrix[rows] for name, matrix in self.counts.items()}
         items, labels = [self.items[row] for row in rows], self.labels[rows]
-        return replace(self, items=items, labels=labels, parts=self.parts[rows], counts=counts)
+        own = replace(self, items=items, labels=labels, parts=self.parts[rows], counts=counts)
+        return own if self.groups is None else replace(own, groups=self.groups[rows])
 
 
 def as_columns(columns: dict) -> Columns:

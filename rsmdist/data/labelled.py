@@ -48,7 +48,8 @@ def _read(location: str, expected: Expected, classes: list[str]) -> Dataset:
             return FORMATS["folders"].read(source)
     if expected.from_table:
         with suppress(InputError):
-            source = replace(source, columns=expected.columns, label_separator=expected.separator)
+            columns = expected.columns | {"group": []}
+            source = replace(source, columns=columns, label_separator=expected.separator)
             if (found := FORMATS["table"].read(source)).classes:
                 return found
     layout = look_at(location, {"encoding": expected.encoding})

@@ -6,7 +6,8 @@ import numpy as np
 
 from rsmdist.data.copies import Prints
 from rsmdist.data.dataset import TEST, TRAIN, UNSPLIT, VALIDATION, Dataset
-from rsmdist.data.splits import hold_out, limit_labels
+from rsmdist.data.groups import joined
+from rsmdist.data.splits import hold_out, hold_out_groups, limit_labels
 from rsmdist.errors import counted, some
 
 TEST_SHARE = 0.2  # where the data has no test rows of its own
@@ -29,15 +30,18 @@ def partition(
     labelled: int | None,
     supervised: bool,
 ) -> Partition:
-    """Copies stay in one part. The data set gains a note on each row that is not used as given."""
+    """Copies and groups stay in one part. Each row that is not used as given gets a note."""
     parts, notes = dataset.parts.copy(), dataset.notes
     usable = dataset.labelled if supervised else np.ones(len(parts), bool)
     given = parts == TEST  # these rows must not decide how the others are divided
-    groups = np.zeros(len(parts), "S24")
-    groups[~given] = _groups(dataset, prints, np.flatnonzero(~given))
+    copies = np.zeros(len(parts), "S24")
+    copies[~given] = _copies(dataset, prints, np.flatnonzero(~given))
+    groups, draw = copies.copy(), hold_out if dataset.groups is None else hold_out_groups
+    if dataset.groups is not None and not given.all():
+        groups[~given] = joined(copies[~given], dataset.groups[~given])
 
     def drawn(rows: np.ndarray, share: float, seed: int) -> np.ndarray:
-        return rows[hold_out(dataset.labels[rows], share, seed, groups[rows]) if len(rows) else []]
+        return rows[draw(dataset.labels[rows], share, seed, groups[rows]) if len(rows) else []]
 
     def note(rows: np.ndarray, text: str) -> None:
         if names := [dataset.items[row].name for row in np.flatnonzero(rows)]:
@@ -60,25 +64,34 @@ def partition(
     unlabelled = ~usable & ~given
     if labelled is not None and supervised:
         rows = np.flatnonzero(usable & (parts != TEST))
-        unlabelled[rows[~limit_labels(dataset.labels[rows], labelled, seed, groups[rows])]] = True
+        unlabelled[rows[~limit_labels(dataset.labels[rows], labelled, seed, copies[rows])]] = True
     parts[unlabelled | ~usable] = UNSPLIT
     if not (parts == VALIDATION).any():
         parts[drawn(np.flatnonzero(parts == TRAIN), validation, seed)] = VALIDATION
     if unlabelled.any():
         held_out = np.isin(groups, groups[(parts == VALIDATION) | ((parts == TEST) & ~given)])
-        note(unlabelled & held_out, "Not using {} without a label, being copies of held-out ones")
+        why = "being copies of" if dataset.groups is None else "being in a group with"
+        note(unlabelled & held_out, f"Not using {{}} without a label, {why} held-out ones")
         unlabelled &= ~held_out
     if (dataset.parts != UNSPLIT).any():
-        groups = prints.groups(np.arange(len(parts))) if given.any() else groups
+        copies = prints.groups(np.arange(len(parts))) if given.any() else copies
         seen = (parts == TRAIN) | unlabelled
         for part, before in ((VALIDATION, seen), (TEST, seen | (parts == VALIDATION))):
             text = f"Training has copies of {{}} of the {part} set, which flatters its scores"
-            note((parts == part) & np.isin(groups, groups[before]), text)
+            note((parts == part) & np.isin(copies, copies[before]), text)
+            for names in () if dataset.groups is None else dataset.groups.T:
+                shared = (parts == part) & (names != b"") & np.isin(names, names[before])
+                note(shared, text.replace("copies of", "the groups of"))
+    if heading := dataset.likely_group:
+        notes.append(
+            f"Many rows share their {heading}, which can flatter the scores. To keep such rows in "
+            f"one part, set data.columns.group to {heading}."
+        )
     masks = parts == TRAIN, parts == VALIDATION, parts == TEST, unlabelled
     return Partition(*map(np.flatnonzero, masks))
 
 
-def _groups(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:
+def _copies(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:
     """Where a good share of a class looks the same, as from a fixed camera, likeness proves nothing."""
     groups = prints.groups(rows)
     if prints.pictures and len(rows):
@@ -105,7 +118,8 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     if not len(rows.train):
         return ["There are no training rows."], []
     if not (len(rows.validation) and len(rows.test)):
-        problems.append("Each class has too few different rows to hold any out for testing.")
+        few = "different rows" if dataset.groups is None else "groups"
+        problems.append(f"Each class has too few {few} to hold any out for testing.")
     elif len(rows.validation) < 30:
         few = counted(len(rows.validation), "validation row")
         notes.append(f"With only {few}, the ranking is largely chance.")

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+MIXED = -2
+
 
 def hold_out(
     labels: np.ndarray, fraction: float, seed: int, groups: np.ndarray | None = None
@@ -15,6 +17,25 @@ def hold_out(
     share one stay together, and adding a row moves few others.
     """
     return _draw(labels, seed, groups, lambda n: min(max(1, round(fraction * n)), n - 1), "")
+
+
+def hold_out_groups(
+    labels: np.ndarray, fraction: float, seed: int, groups: np.ndarray
+) -> np.ndarray:
+    """As `hold_out`, for groups of any size. Those that mix classes are drawn as one more class."""
+    names, first, group_of, sizes = np.unique(groups, True, True, True)
+    of_rows = _strata(labels)
+    strata = of_rows[first]
+    strata[group_of[of_rows != strata[group_of]]] = MIXED
+    chosen = np.zeros(len(names), bool)
+    for members in _by_lot(names, strata, f"{seed}/"):
+        lacking = fraction * sizes[members].sum()
+        for group in members[:-1].tolist():
+            if sizes[group] <= 2 * lacking:  # so it brings the share closer
+                chosen[group], lacking = True, lacking - sizes[group]
+        if len(members) > 1 and not chosen[members].any():
+            chosen[members[sizes[members].argmin()]] = True
+    return chosen[group_of]
 
 
 def limit_labels(labels: np.ndarray, count: int, seed: int, groups: np.ndarray) -> np.ndarray:
@@ -32,14 +53,17 @@ def _draw(
 ) -> np.ndarray:
     names = np.asarray(np.arange(len(labels)) if groups is None else groups).astype("S")
     names, first, group_of = np.unique(names, return_index=True, return_inverse=True)
-    strata = _strata(labels)[first]
-    start = f"{seed}{salt}/".encode()
-    lots = [hashlib.sha256(start + name).digest()[:8] for name in names.tolist()]
-    order = np.lexsort((np.frombuffer(b"".join(lots), ">u8"), strata))
     chosen = np.zeros(len(names), bool)
-    for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+    for members in _by_lot(names, _strata(labels)[first], f"{seed}{salt}/"):
         chosen[members[: quota(len(members))]] = True
     return chosen[group_of]
+
+
+def _by_lot(names: np.ndarray, strata: np.ndarray, salt: str) -> list[np.ndarray]:
+    """Each stratum's members, in an order that their names and the salt decide."""
+    lots = [hashlib.sha256(salt.encode() + name).digest()[:8] for name in names.tolist()]
+    order = np.lexsort((np.frombuffer(b"".join(lots), ">u8"), strata))
+    return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
 
 
 def _strata(labels: np.ndarray) -> np.ndarray:

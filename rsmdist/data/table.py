@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from rsmdist.data import classes
+from rsmdist.data import classes, groups
 from rsmdist.data.classes import Cell, Labels, from_cells, from_names, identity
 from rsmdist.data.dataset import (
     PART_NAMES,
@@ -32,6 +32,7 @@ from rsmdist.errors import InputError, counted, some
 
 USUAL = {role: [role] for role in ("path", "text", "split", "caption")}
 USUAL["label"] = ["label", "labels"]
+USUAL["group"] = []  # a column of that name may as well hold classes
 NO_LABEL = UNLABELLED[0]
 
 
@@ -119,7 +120,7 @@ def columns_of(table: Table, source: Source, optional: Sequence[str] = ()) -> Co
             )
         if headings:
             found[role] = list(dict.fromkeys(headings)) if named else headings[:1]
-    for role in ("path", "text", "caption"):  # a model must never read the labels
+    for role in ("path", "text", "caption", "group"):  # none may give the labels away
         if both := set(found.get(role, ())) & set(found.get("label", ())):
             raise InputError(
                 f"{table.location}: the column {min(both)!r} cannot be both {role} and label."
@@ -194,6 +195,8 @@ class _Rows:
         self.items: list[Item] = []
         self.parts: list[str] = []
         self.cells: dict[str, list[Cell | None]] = {}  # by label column
+        self.groups: list[np.ndarray] = []
+        self.likely_group: str | None = None
         self.tables: list[tuple[str, Sequence[int]]] = []
         self.columns: Columns = {}
         self.unused: dict[str, None] = {}
@@ -202,7 +205,7 @@ class _Rows:
 
     def add(self, table: Table, part: str) -> None:
         table = without_empty_rows(table)
-        optional = ("label", "split") if part in (TEST, NO_LABEL) else ()
+        optional = ("label", "split", "group") if part in (TEST, NO_LABEL) else ()
         columns = columns_of(table, self.source, optional)
         if not self.tables:
             self.columns = columns
@@ -235,6 +238,17 @@ class _Rows:
         self.notes += table.notes
         used = set(chain.from_iterable(columns.values()))
         self.unused |= {heading: None for heading in table.columns if heading not in used}
+        self._add_groups(table, columns.get("group", []))
+
+    def _add_groups(self, table: Table, headings: list[str]) -> None:
+        if named := self.source.columns.get("group"):
+            if not headings:
+                self.notes.append(f"{table.location} has no column {some(named)} for the groups.")
+            cells = [texts_in(table, [own] if own else []) for own in map(table.find, named)]
+            self.groups.append(groups.names_of(cells))
+        elif named is None and len(self.tables) == 1:
+            likely = (h for h in self.unused if groups.looks_like_one(h, table.columns[h]))
+            self.likely_group = next(likely, None)
 
     def dataset(self) -> Dataset:
         parts = self.parts
@@ -245,6 +259,8 @@ class _Rows:
         dataset = self._labels().of(self.items, settled)
         dataset.notes, dataset.problems = self.notes + dataset.notes, self.problems
         dataset.columns, dataset.unused_columns = self.columns, list(self.unused)
+        dataset.groups = np.concatenate(self.groups) if self.groups else None
+        dataset.likely_group = self.likely_group
         if "path" not in self.columns:
             return dataset
         return _one_row_each(dataset.take(np.flatnonzero([bool(i.file) for i in self.items])))

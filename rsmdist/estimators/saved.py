@@ -17,6 +17,7 @@ from rsmdist.data.dataset import as_columns, digest_of
 from rsmdist.data.inputs import Expected, as_list
 from rsmdist.data.locations import read_file, write_atomically
 from rsmdist.errors import InputError, counted, some
+from rsmdist.metrics.calibration import probabilities
 from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record, section, split
 
@@ -83,6 +84,22 @@ class SavedModel:
     def decision_function(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
         """(inputs, classes) scores. Larger is likelier; they are logits, not probabilities."""
         return np.concatenate([*self._warning(inputs, captions)])
+
+    def predict_proba(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
+        """(inputs, classes) probabilities. With one class for each input, a row's add up to 1."""
+        if self.classifies and not self.calibrated:
+            raise InputError("An earlier release exported this model. Export it again.")
+        return self.probabilities(np.concatenate([*self._warning(inputs, captions)]))
+
+    @property
+    def calibrated(self) -> bool:
+        return "calibration" in self.record
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """No column at all, unless the model is `calibrated`."""
+        return (
+            probabilities(scores, self.record["calibration"]) if self.calibrated else scores[:, :0]
+        )
 
     def scored(
         self, inputs: Any, captions: Sequence[str] | None = None

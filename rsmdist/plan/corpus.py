@@ -29,7 +29,7 @@ class Corpus:
     objective: str  # its name among the metrics
     measure: Plugin | None  # if it is the user's own
     chosen: dict[Stage, np.ndarray] = field(default_factory=dict)  # the rows behind each stage
-    _known: dict[tuple, tuple[RowsStage, LabelsStage]] = field(default_factory=dict)
+    _known: dict[tuple, tuple[RowsStage, LabelsStage]] = field(default_factory=dict, init=False)
 
     @property
     def goal(self) -> Objective:
@@ -103,13 +103,18 @@ def examine(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
     return Corpus(dataset, parts, name, measure)
 
 
-def corpus_of(ledger: Ledger) -> Corpus | None:
-    """A sweep's data, if it is still there and unchanged."""
+def sweep_of(ledger: Ledger, recipe: str = "fast") -> Sweep:
+    """As much of it as says how to read the data."""
     features = {"images": {"kind": "sift"}, "text": {"kind": "text"}, "counts": {}}[ledger.medium]
     objective = ledger.objective if ledger.objective in OBJECTIVES else None
     sweep = {"name": ledger.name, "data": ledger.data, "features": features, "objective": objective}
+    return Sweep.model_validate(sweep | {"recipe": recipe, "store": ledger.store_location})
+
+
+def corpus_of(ledger: Ledger) -> Corpus | None:
+    """A sweep's data, if it is still there and unchanged."""
     try:
-        corpus = load_corpus(Sweep.model_validate(sweep), ledger.workdir)
+        corpus = load_corpus(sweep_of(ledger), ledger.workdir)
     except InputError, OSError:
         return None
     return corpus if corpus.fingerprint == ledger.data_fingerprint else None

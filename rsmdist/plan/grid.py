@@ -84,7 +84,7 @@ def make_plan(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Plan:
     spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
     _check_use(plan)
-    _check_kernels(plan)
+    check_kernels(plan)
     _check_positives(corpus, sweep.selection)
     if corpus.goal.task == "likelihood":
         _check_comparable(spaces)
@@ -148,7 +148,7 @@ def _check_use(plan: Plan) -> None:
         )
 
 
-def _check_kernels(plan: Plan) -> None:
+def check_kernels(plan: Plan) -> None:
     for point in plan.extremes:
         if not isinstance(point.model.learner, KernelSvm):
             continue

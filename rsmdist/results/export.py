@@ -3,6 +3,7 @@
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.settings import COLOUR
+from rsmdist.metrics.calibration import calibrate
 from rsmdist.records import Record, prefixed, section
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row
@@ -32,10 +33,15 @@ def final_scores(row: Row) -> graph.ScoresStage:
 
 
 @needing_whole_records()
-def gather_model(ledger: Ledger, row: Row) -> SavedModel:
-    store, stage = ledger.store, final_scores(row).model
+def gather_model(
+    ledger: Ledger, row: Row, on_all_rows: graph.ModelStage | None = None
+) -> SavedModel:
+    """A model that was trained `on_all_rows` has no scores of its own."""
+    store, stage = ledger.store, on_all_rows or final_scores(row).model
     about = {"sweep": ledger.name, "id": row.id, "params": row.resolved, "metrics": row.metrics}
     about |= {"code_version": ledger.code_version, "data_fingerprint": ledger.data_fingerprint}
+    if on_all_rows:
+        about |= {"all_rows": True, "metrics": {}, "metrics_in_the_sweep": row.metrics}
     trained = store.read(stage.name)
     record = prefixed("model", section("model", trained)) | {"middle": trained.get("middle")}
     record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
@@ -44,6 +50,9 @@ def gather_model(ledger: Ledger, row: Row) -> SavedModel:
     judged = store.read(row.scores.model.name)
     if "judged.thresholds" in judged:
         record["thresholds"] = judged["judged.thresholds"]
+    if ledger.goal.task == "classes" and (held_out := row.scores.model.judge_labels):
+        labels = store.read(held_out.name)["labels"]
+        record["calibration"] = calibrate(labels, judged["judged.scores"])
     record |= _features(store, stage.train)
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 

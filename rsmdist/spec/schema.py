@@ -79,7 +79,7 @@ class Data(Section):
     """The training folder, table, VOC list or counts file inside `path`, if it has another name."""
     test: str | None = None
     """The same for the test set."""
-    columns: dict[Literal["path", "text", "label", "split", "caption"], Headings] = {}
+    columns: dict[Literal["path", "text", "label", "split", "caption", "group"], Headings] = {}
     """A table's own headings, such as `{text: [Subject, Body], label: Topic}`. Several texts are joined, several label columns are flags or names, and `[]` passes over a column."""
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     """Of text that is not UTF-8, such as `cp1251`. By default it is guessed, and a note says as what."""

@@ -43,7 +43,7 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
         return header + shipped()[path].read_text(encoding="utf-8")
     location = os.path.normpath(found) if not is_uri(found := absolute(path, Path.cwd())) else found
     data, medium = layout = look_at(location.rstrip("/") or "/", given)
-    labelled = layout.read().classes
+    dataset = layout.read()
     stem = PurePosixPath(SUFFIX.sub(".csv", location)).stem
     name = re.sub(r"[^\w.+-]+", "-", stem).strip(".+-")[:100] or "sweep"
     near = is_uri(location) or os.path.isabs(path) or path.startswith("~")
@@ -51,7 +51,10 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
     typed = path.rstrip("/") + below if below else path
     data["path"] = typed if near else os.path.relpath(data["path"], folder)
     lines = "".join(f"  {key}: {_yaml(value)}\n" for key, value in data.items())
-    objective = "" if labelled else "objective: perplexity  # no row has a label\n"
+    if heading := dataset.likely_group:
+        columns = data.get("columns", {}) | {"group": heading}
+        lines += f"  # To keep related rows in one part:\n  # columns: {_yaml(columns)}\n"
+    objective = "" if dataset.classes else "objective: perplexity  # no row has a label\n"
     return f"{header}name: {_yaml(name)}\ndata:\n{lines}{_FEATURES[medium]}{objective}{_GRID}"
 
 

@@ -36,10 +36,13 @@ class Served:
             inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in cells]
         if not model.classifies:
             return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
-        blocks = [
-            pandas.DataFrame({"labels": model.labels(s), "scores": s.tolist(), "warning": marks})
-            for s, marks in model.scored(inputs, captions)
-        ]
+        blocks = []
+        for scores, marks in model.scored(inputs, captions):
+            numbers = {"scores": scores, "probabilities": model.probabilities(scores)}
+            columns = {name: own.tolist() for name, own in numbers.items()}
+            blocks.append(
+                pandas.DataFrame({"labels": model.labels(scores), **columns, "warning": marks})
+            )
         return pandas.concat(blocks, ignore_index=True)
 
 
@@ -71,7 +74,8 @@ def save_pyfunc(model: SavedModel, folder: Path) -> Path:
         inputs = Schema([content] + [ColSpec("string", "caption", required=False)] * captioned)
     numbers: Any = ColSpec(Array(DataType.double), "scores" if model.classifies else "codes")
     labels: Any = ColSpec(Array(DataType.string), "labels")
-    labelled = [labels, numbers, ColSpec("string", "warning")]
+    chances: Any = ColSpec(Array(DataType.double), "probabilities")
+    labelled = [labels, numbers, chances, ColSpec("string", "warning")]
     outputs = Schema(labelled if model.classifies else [numbers])
     model.save(folder / "exported")
     mlflow.pyfunc.save_model(

@@ -22,6 +22,7 @@ HARMLESS = {
     "features/settings.py": "MAX_CELLS MAX_NEAREST COLOUR",
     "features/descriptors.py": "DESCRIPTORS",
     "metrics/objectives.py": "OBJECTIVES",
+    "metrics/calibration.py": "CELLS FLOOR REACH",
     "metrics/review.py": "MEASURES RESAMPLES SHOWN",
     "models/kinds.py": "SOFTMAX KINDS",
     "models/networks.py": "OUTPUT_SETTINGS",

@@ -1,0 +1,33 @@
+"""A finished point once more, on every row of its sweep's data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rsmdist.errors import InputError
+from rsmdist.plan.corpus import corpus_of, sweep_of
+from rsmdist.plan.grid import Plan, check_kernels
+from rsmdist.plan.points import Point
+from rsmdist.results.ledger import Ledger
+from rsmdist.results.rows import Row
+from rsmdist.spec.axes import Space
+from rsmdist.store.stages import plugins_in
+
+
+def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
+    """The features are learnt again too. The point's scores are of rows that it has seen."""
+    if not ledger.origin:
+        raise InputError(f"An earlier release ran {ledger.name}. Run it again first.")
+    if not (corpus := corpus_of(ledger)):
+        raise InputError(f"The data of {ledger.name} has moved or changed. Run the sweep again.")
+    sweep = sweep_of(ledger, row.params["recipe"])
+    for own in set(plugins_in([row.scores])) - {row.scores.model.measure}:
+        if sweep.beside(Path(own.folder)).plugin(own.name).digest != own.digest:
+            raise InputError(f"{own.name} has changed since the sweep ran. Run the sweep again.")
+    parts = corpus.parts
+    labelled = np.sort(np.concatenate([parts.train, parts.validation, parts.test]))
+    corpus = replace(corpus, parts=parts._replace(train=labelled, validation=labelled[:0]))
+    space: Space = {name: [value] for name, value in row.params.items()}
+    check_kernels(plan := Plan(sweep, corpus, ledger.store, [space]))
+    return plan, plan.refit(plan.points(space)[0], (row.outcome or {})["best_epoch"])
