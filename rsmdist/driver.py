@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from rsmdist.data.dataset import Item, Source
 from rsmdist.data.scanning import HERE, Look, Scanner
-from rsmdist.errors import InputError, WorkError, redact
+from rsmdist.errors import InputError, WorkError, counted, redact
 from rsmdist.plan.account import in_words
 from rsmdist.plan.all_rows import on_all_rows
 from rsmdist.plan.grid import Plan, make_plan
@@ -70,6 +70,9 @@ def run_sweep(
         ledger.origin = before.origin if before else uuid.uuid4().hex
         if before:
             ledger.earlier = before.needs() if before.complete else before.earlier
+        if before and not before.complete:
+            schedule.keep_refits({row.id for row in before.rows if row.refit})
+        scored = sum(bool(row.outcome) for row in ledger.rows)
         ledger.seconds = earlier = before.seconds if before else 0.0
         ledger.save()
         say(in_words(sweep.name, plan.corpus))
@@ -90,6 +93,7 @@ def run_sweep(
             ledger.complete = not (schedule.pending or schedule.unsuggested)
             if schedule.budget.spent and not ledger.complete:
                 ledger.winner_in_time = ledger.winners()[0].id
+                say(_out_of_time(schedule, scored))
             ledger.earlier = [] if ledger.winners() else ledger.earlier
             ledger.save()
             stake_claim(ledger, plan.store)
@@ -155,6 +159,14 @@ def check_outcome(ledger: Ledger) -> None:
         raise WorkError(f"Every grid point failed. {ledger.rows[0].error}")
     if error := (best[0].refit_outcome or {}).get("error"):
         raise WorkError(f"The winner's refit failed. {error}")
+
+
+def _out_of_time(schedule: Schedule, scored_before: int) -> str:
+    counts = {"point": len(schedule.pending), "suggestion": schedule.unsuggested}
+    left = " and ".join(counted(count, what) for what, count in counts.items() if count)
+    if sum(bool(row.outcome) for row in schedule.rows.values()) > scored_before:
+        return f"The budget is spent, with {left} left. Run the sweep again to continue."
+    return f"The budget was too short to score a further point. Raise it for the {left} left."
 
 
 def _ledger(plan: Plan, schedule: Schedule, workdir: Path) -> Ledger:

@@ -47,7 +47,7 @@ def for_terminal(message: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Without the credentials of any URI in it."""
-    text = re.sub(r"(?<=://)[^\s/]*@", "***@", text)
+    """Without the credentials of any URI in it. A password may hold `/`, `@` and spaces."""
+    text = re.sub(r"(?<=://)(?:[^\s/:@]*:[^\n@]{0,256}|[^\s/]*)@(?:\S*@)?", "***@", text)
     secrets = r"(?i)([?&;][\w-]*(?:token|password|passwd|pwd|secret|key|signature)=)[^\s&]+"
     return re.sub(secrets, r"\1***", text)

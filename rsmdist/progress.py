@@ -48,7 +48,7 @@ def bar(
         left, status = most_left(), f"{done / total:.0%}"
         if done - before > SURE_FROM * total or (done > before and now - since > 60):
             left = min(left, (now - since) * (total - done) / (done - before))
-        status += f", about {_span(left)} left" if left < math.inf else ""
+        status += f", about {_span(left)} left" if 0 < left < math.inf else ""
         status += f"; {latest}" if (latest := news()) else ""
         progress.update(task, completed=done, description=for_terminal(status))
         if not console.is_terminal and now - last > (LINE_EVERY if latest == told else NEWS_EVERY):

@@ -43,8 +43,6 @@ def run(
         raise
     print_leaderboard(ledger)
     check_outcome(ledger)
-    if ledger.winner_in_time:
-        say("The budget is spent. Run the sweep again to try more points.")
 
 
 def plan(

@@ -20,25 +20,27 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "rsm": Kind("The Replicated Softmax model (section 2.7.7).", spelt=True),
-    "dual-rsm": Kind("An RSM with two wings (section 3.6).", wings=(SOFTMAX, SOFTMAX), spelt=True),
+    "rsm": Kind("The Replicated Softmax model (thesis, section 2.7.7).", spelt=True),
+    "dual-rsm": Kind(
+        "An RSM with two wings (thesis, section 3.6).", wings=(SOFTMAX, SOFTMAX), spelt=True
+    ),
     "dbn": Kind("A deep belief network: an RSM under RBMs.", spelt=True, upper=512),
     "gaussian-rsm": Kind("An RSM with Gaussian hidden units (chapter 4).", hidden="gaussian"),
     "constrained-poisson": Kind(
-        "Poisson counts that sum to the row's length (section 2.7.6).",
+        "Poisson counts that sum to the row's length (thesis, section 2.7.6).",
         wings=("constrained-poisson",),
     ),
     "rate-adapting-poisson": Kind(
-        "Poisson counts under binomial units (section 2.7.5).",
+        "Poisson counts under binomial units (thesis, section 2.7.5).",
         wings=("poisson",),
         hidden="binomial",
     ),
     "up-lsi": Kind(
-        "A softmax over each word's count (section 2.7.4).",
+        "A softmax over each word's count (thesis, section 2.7.4).",
         wings=("categorical",),
         hidden="gaussian",
     ),
-    "harmonium": Kind("Any unit types (section 2.7.8).", hidden=None, spelt=True),
+    "harmonium": Kind("Any unit types (thesis, section 2.7.8).", hidden=None, spelt=True),
     "autoencoder": Kind(
         "A deep auto-encoder; an SVM classifies its codes.", networks.Unrolling, upper=128
     ),

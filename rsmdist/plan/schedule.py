@@ -85,6 +85,7 @@ class Schedule:
         self.queue: deque[Trial] = deque()
         self.suggestions: list[tuple[dict[str, Any], list[Row]]] = []
         self._learnt: set[int] = set()
+        self._refitted_before: set[str] = set()
         self._rungs: dict[int, dict[str, str]] = defaultdict(dict)  # by epochs, each row's run
         self._exhausted = self.search.method == "grid"
         # Without the test rows, which must not change what is suggested or pruned.
@@ -161,13 +162,25 @@ class Schedule:
         unfinished = (self.pending or self.unsuggested) and not self.budget.spent
         if unfinished or self.plan.sweep.selection == "test":
             return []
-        missing = []
-        for row in winners(list(self.rows.values()), self.metric):
+        missing, best = [], winners(list(self.rows.values()), self.metric)
+        for name in self._refitted_before - {row.id for row in best}:
+            self.rows[name].refit = self.rows[name].refit_outcome = None
+        for row in best:
             point = self._refit_of(row)
             row.refit = point.scores
             row.refresh(self.store)
             missing += [point] * (row.refit_outcome is None)
         return missing
+
+    def keep_refits(self, names: set[str]) -> None:
+        """Of an earlier run's winner, which stays one for as long as it leads."""
+        for row in (self.rows[name] for name in names & self.rows.keys()):
+            if row.status == "finished" and outcome_of(
+                self.store, own := self._refit_of(row).scores
+            ):
+                row.refit = own
+                row.refresh(self.store)
+                self._refitted_before.add(row.id)
 
     def _refit_of(self, row: Row) -> Point:
         return self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])

@@ -72,7 +72,7 @@ def reading(ledger: Ledger, names: list[str]) -> list[str]:
     ]
     if "seed" in names:
         notes.append(
-            "Rows that differ only in their seed are one point, ranked by their mean. A point that lacks a seed's score comes after those that have all."
+            "Rows that differ only in their seed count here as one point, ranked by their mean. A point that lacks a seed's score comes after those that have all."
         )
     by_map = finer != ledger.metric and any(finer in row.metrics for row in rows)
     first = f"to the higher {finer} (mean average precision), then " * by_map

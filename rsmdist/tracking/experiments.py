@@ -5,6 +5,7 @@ import json
 import re
 import socket
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsmdist.data.locations import is_uri
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 OWNER, STATE, NOTE = "rsmdist.owner", "rsmdist.state", "mlflow.note.content"
-_OWN_NOTE = re.compile(r"((Running|Stopped|Finished): [\d,]+ points?\b.*)?")
+NOTES = "rsmdist.notes"  # fingerprints of the last two descriptions that were not the user's
 
 
 class Experiment:
@@ -37,13 +38,18 @@ class Experiment:
         self._tag(tags)
         former = found.artifact_location
         if location and former != location and re.fullmatch("file:.*/artifacts", former):
-            _relocate(uri, former, location)
+            if uri == local_uri(ledger.workdir):  # the whole database came along
+                _relocate(uri, former, location, "%")
+            elif OWNER in found.tags and not Path.from_uri(former).parent.exists():
+                _relocate(uri, former, location, self.id)
 
-    def describe(self, ledger: Ledger) -> None:
-        """A description of the user's own stays."""
-        tags = {STATE: ledger.state, VIEW_TAG: json.dumps(view_of(ledger))}
-        if _OWN_NOTE.fullmatch(self.tags.get(NOTE, "")):
-            tags[NOTE] = re.sub(r"[\\`*\[\]<>!~]", r"\\\g<0>", " ".join(summary(ledger)))[:2000]
+    def describe(self, ledger: Ledger, superseded: bool) -> None:
+        """A description of the user's own stays. `superseded` says whether any run is."""
+        tags = {STATE: ledger.state, VIEW_TAG: json.dumps(view_of(ledger, superseded))}
+        note = re.sub(r"[\\`*\[\]<>!~]", r"\\\g<0>", " ".join(summary(ledger)))[:2000]
+        old = self.tags.get(NOTE, "")
+        if note != old and (not old or fingerprint(old) in self.tags.get(NOTES, "")):
+            tags |= {NOTES: f"{fingerprint(old)} {fingerprint(note)}", NOTE: note}
         self._tag(tags)
 
     def _named(self, name: str, location: str | None, tags: dict[str, str]) -> Any:
@@ -83,15 +89,17 @@ def _owner(ledger: Ledger) -> str:
     return ledger.origin or fingerprint(place)
 
 
-def _relocate(uri: str, former: str, location: str) -> None:
-    """MLflow stores absolute places, and has no call that changes one."""
+def _relocate(uri: str, former: str, location: str, ids: str) -> None:
+    """MLflow stores absolute places, and has no call that changes one. `ids` is a pattern of SQL's."""
     import sqlalchemy
 
+    chosen = "artifact_location = :old AND experiment_id LIKE :ids"
     statements = (
         "UPDATE runs SET artifact_uri = :new || '/' || run_uuid || '/artifacts' WHERE experiment_id"
-        " IN (SELECT experiment_id FROM experiments WHERE artifact_location = :old)",
-        "UPDATE experiments SET artifact_location = :new WHERE artifact_location = :old",
+        f" IN (SELECT experiment_id FROM experiments WHERE {chosen})",
+        f"UPDATE experiments SET artifact_location = :new WHERE {chosen}",
     )
+    values = {"old": former, "new": location, "ids": ids}
     with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).begin() as database:
         for statement in statements:
-            database.execute(sqlalchemy.text(statement), {"old": former, "new": location})
+            database.execute(sqlalchemy.text(statement), values)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 BATCH = 800  # metrics; with the params and tags, MLflow takes 1,000 entries at once
 CURVE_POINTS = 100
 SCORES = ("val_", "test_", "refit_", FIRST)  # a metric of another name may be a user's
+SETTINGS = ("features.", "model.", "finetune.", "recipe", "seed", "selection")  # and so a param
 
 
 class Value(NamedTuple):
@@ -44,7 +45,7 @@ class Held:
 
         Until the sweep has `settled`, a mean or a refit that is gone may yet return.
         """
-        params = {name: value for name, value in self.params.items() if not name.startswith(FIRST)}
+        params = {name: value for name, value in self.params.items() if name.startswith(SETTINGS)}
         scored = any(name.startswith(SCORES) for name in self.latest)
         surplus = (name.startswith(SCORES) for name in self.latest.keys() - run.metrics.keys())
         return (

@@ -20,19 +20,21 @@
     return tag && JSON.parse(tag.value);
   }
 
-  // Several sweeps share their own rows' score, whatever their objectives and seeds.
+  // Every run has `_score` and its settings' full names, whatever its sweep ranked by and swept.
   function merged(views) {
     if (views.length === 1) return views[0];
     const score = "metrics.`_score`", experiment = "attributes.`Experiment Name`";
     const all = (name) => views.flatMap((view) => view[name] ?? []);
-    const settings = all("selectedColumns").filter((name) => name.startsWith("params."));
-    const first = [experiment, score, ...settings];
+    const first = [experiment, score, ...all("sweptParams")];
+    const rest = (name) => all(name).filter((column) => !column.startsWith("params."));
     const pinned = views[0].columnOrder?.slice(0, 2) ?? [];
     const widths = [...views.map((view) => view.columnWidths), { [experiment]: 130, [score]: 80 }];
+    widths.push(Object.fromEntries(all("sweptParams").map((name) => [name, 7 * name.length - 25])));
     return {
       ...views[0],
-      selectedColumns: [...new Set([...first, ...all("selectedColumns")])],
-      columnOrder: [...new Set([...pinned, ...first, ...all("columnOrder")])],
+      searchFilter: all("searchFilter").find(Boolean) ?? "",
+      selectedColumns: [...new Set([...first, ...rest("selectedColumns")])],
+      columnOrder: [...new Set([...pinned, ...first, ...rest("columnOrder")])],
       columnWidths: Object.assign({}, ...widths),
     };
   }

@@ -63,8 +63,9 @@ class Mirror:
         have waited longest, until there has been `enough`.
         """
         runs, written = Runs(ledger), 0
-        self.experiment.describe(ledger)
-        self._supersede(self.held.keys() - {row.id for row in ledger.rows})
+        superseded = self.held.keys() - {row.id for row in ledger.rows}
+        self.experiment.describe(ledger, bool(superseded))
+        self._supersede(superseded)
         groups, due = ranked(ledger.rows, ledger.metric), []
         for group in groups:
             results = [(row.status, row.outcome, row.refit_outcome) for row in group]

@@ -82,7 +82,7 @@ class Runs:
         params = {name: show(value)[:2000] for name, value in row.resolved.items()}
         params |= {own: params[name] for name, own in self.swept.items() if name in params}
         if ledger.metric in scores:
-            scores = {SCORE: scores[ledger.metric]} | scores
+            scores = {SCORE: scores.get(f"{ledger.metric}_mean", scores[ledger.metric])} | scores
         spent = [value for name, value in row.metrics.items() if name.startswith("seconds_")]
         seconds, ended = sum(spent) if spent else None, worker.get("ended")
         began = (row.running and row.began) or (ended or time.time()) - (seconds or 0)

@@ -27,10 +27,11 @@ def _with_script(response: flask.Response) -> flask.Response:
 @mlflow.server.app.after_request
 def _with_the_score_first(response: flask.Response) -> flask.Response:
     """Metrics come in the order of their writing, and the compare page plots the first."""
-    if flask.request.path.endswith("/mlflow/runs/get") and response.status_code == 200:
+    asked = flask.request.path.endswith(("/mlflow/runs/get", "/mlflow/runs/search"))
+    if asked and response.status_code == 200:
         found = json.loads(response.get_data())
-        metrics = found["run"].get("data", {}).get("metrics", [])
-        metrics.sort(key=lambda metric: metric["key"] != SCORE)
+        for run in found.get("runs") or [found.get("run", {})]:
+            run.get("data", {}).get("metrics", []).sort(key=lambda own: own["key"] != SCORE)
         response.set_data(json.dumps(found))
     return response
 

@@ -16,7 +16,8 @@ NAME, CREATED = "attributes.`Run Name`", "runDateAndNestInfo"
 CURVES = ("pretrain_loss", "finetune_loss", "finetune_score")
 
 
-def view_of(ledger: Ledger) -> dict[str, Any]:
+def view_of(ledger: Ledger, superseded: bool) -> dict[str, Any]:
+    """It filters only if it must, as MLflow blames an empty table on the filter."""
     swept = swept_params(ledger.rows, varying(ledger.rows))
     first, *tests = (name + "_mean" * ("seed" in swept) for name in ledger.shown_metrics)
     settings = [f"params.`{name}`" for name in swept.values()][:MOST_SETTINGS]
@@ -31,7 +32,8 @@ def view_of(ledger: Ledger) -> dict[str, Any]:
         "columnWidths": widths | {NAME: 220, CREATED: 130, "tags.`reason`": 420},
         "orderByKey": f"tags.`{ORDER}`",
         "orderByAsc": True,
-        "searchFilter": f"tags.{SUPERSEDED} = 'false'",
+        "searchFilter": f"tags.{SUPERSEDED} = 'false'" * superseded,
+        "sweptParams": [f"params.`{name}`" for name in swept][:MOST_SETTINGS],  # for leaderboard.js
         "compareRunCharts": [chart | {"uuid": name, "metricKey": name} for name in CURVES],
         "compareRunSections": [
             {

@@ -48,7 +48,8 @@ def test_empty_and_unknown_rows_stay_and_are_marked_in_each_format(model, tmp_pa
     lines = invoke("predict", model, table).stdout.splitlines()[1:]
     assert ["no known word" in line for line in lines] == [*map(bool, marks)]
     texts = ["parcel", "", "zebra", "", "password"]
-    assert list(Served(word_model()).predict(pandas.DataFrame({"text": texts})).warning) == marks
+    served = Served(word_model()).predict(pandas.DataFrame({"text": [t or None for t in texts]}))
+    assert list(served.warning) == marks
     with pytest.warns(UserWarning, match="3 inputs with no known word.*1, 2, 3"):
         rsmdist.load_model(model).predict(texts)
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import rsmdist
-from rsmdist.driver import check_outcome, run_sweep
+from rsmdist.driver import _ledger, check_outcome, run_sweep
 from rsmdist.plan.schedule import Schedule
 from rsmdist.plan.standing import Standing
 from rsmdist.results.export import choose
@@ -60,6 +60,20 @@ def test_the_best_so_far_is_a_mean_of_all_seeds_and_a_budget_waits_for_one(sweep
         assert schedule.leader == winners(ended[: len(ended) // 2 * 2], schedule.metric)
     mean = 50 * sum(row.metrics["val_accuracy"] for row in schedule.leader)
     assert standing().startswith(f"best so far {mean:.2f} ± ")
+
+
+def test_the_winner_of_a_stopped_sweep_stays_until_it_is_beaten(sweep, tmp_path):
+    plan = plan_of(sweep | {"model": [{"hidden": 1, "epochs": 0}, {"kind": "svm"}]}, tmp_path)
+    weak, strong = Schedule(plan).pending
+    list((hand := ByHand(plan)).make([weak.scores]))
+    best_epoch = plan.store.read(weak.scores.name)["best_epoch"]
+    list(hand.make([plan.refit(weak, best_epoch).scores]))
+    (schedule := Schedule(plan)).keep_refits({weak.id})
+    assert (ledger := _ledger(plan, schedule, tmp_path)).winner.id == weak.id
+    list(hand.make([strong.scores]))
+    schedule.ended(schedule.next())
+    assert ledger.winner is None and len(schedule.refits()) == 1
+    assert [row.id for row in ledger.rows if row.refit] == [strong.id]
 
 
 @pytest.mark.slow

@@ -90,6 +90,8 @@ def test_the_leaderboard_in_a_browser(tmp_path, workdir, browser):
             assert top_row(page)["Run Name"].startswith("running · rsm")
             page.get_by_text("Running: 8 points").wait_for()
             watched = {run.info.run_id for run in by_point(workdir, "first").values()}
+            for run_id in watched:  # as a long run's curves come before its score
+                client_of(workdir).log_metric(run_id, "early", 1)
             gate.open()
             assert driver.wait(600) == 0
             runs = assert_mirrored(workdir, "first")
@@ -124,9 +126,10 @@ def test_the_leaderboard_in_a_browser(tmp_path, workdir, browser):
             page.get_by_text("Displaying Runs from 2 Experiments").wait_for()
             assert float(wait_until(lambda: top_row(page).get("_score"), 60)) > 0.5
 
-            page.goto(
-                f"{home}#/compare-runs?runs={json.dumps([r.info.run_id for r in runs])}&experiments={both}"
-            )
+            assert {"model.hidden", "model.learning_rate"} <= top_row(page).keys()
+
+            ids = sorted((run.info.run_id for run in runs), key=lambda own: own not in watched)
+            page.goto(f"{home}#/compare-runs?runs={json.dumps(ids)}&experiments={both}")
             chosen = page.locator("[class*=select-selection-item-content]")
             chosen.first.wait_for()
             assert chosen.all_inner_texts() == ["_hidden", "_lr", "_seed", "_score"]

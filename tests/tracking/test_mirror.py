@@ -131,6 +131,46 @@ def test_a_sweep_that_ends_early_has_a_winner_and_no_run_for_what_it_left(sweep,
     assert lines[0] == "Stopped: 2 points (1 finished, 1 pending)." and "Winner: svm" in lines[1]
 
 
+def test_what_users_add_stays_and_the_description_follows_every_state(sweep, workdir):
+    ledger, client = swept_by_hand(sweep, workdir), client_of(workdir)
+    (run,) = by_point(workdir, "tiny").values()
+    client.log_param(run.info.run_id, "approved_by", "me")
+
+    def description():
+        synced(workdir)
+        return client.get_experiment_by_name("tiny").tags["mlflow.note.content"]
+
+    replace(ledger, complete=False, winner_in_time=ledger.winner.id).save()
+    assert description().startswith("Stopped by its budget: 1 point")
+    ledger.save()
+    assert (note := description()).startswith("Finished: 1 point")
+    client.set_experiment_tag(run.info.experiment_id, "mlflow.note.content", f"{note} Mine.")
+    assert description().endswith("Mine.")
+    assert [own.info.run_id for own in by_point(workdir, "tiny").values()] == [run.info.run_id]
+
+
+def test_a_shared_database_keeps_the_places_of_others(sweep, workdir, other_workdir, tmp_path):
+    swept_by_hand(sweep, workdir)
+    client = client_of(other_workdir, team := local_uri(other_workdir))
+    client.create_experiment("unrelated", first := (workdir / "artifacts").as_uri())
+
+    def places(folder):
+        sync(Ledger.load(folder, "tiny"), team)
+        return [client.get_experiment_by_name(n).artifact_location for n in ("tiny", "unrelated")]
+
+    assert places(workdir) == places(shutil.copytree(workdir, tmp_path / "copy")) == [first, first]
+    moved = workdir.rename(tmp_path / "moved")
+    assert places(moved) == [(moved / "artifacts").as_uri(), first]
+
+
+@pytest.mark.parametrize("password", ["se/cret", "se cret", "12/cret", "s@e/cret", "se:cret"])
+def test_no_password_is_printed_or_stored(password, sweep, workdir, capfd):
+    uri = f"postgresql+absent://me:{password}@127.0.0.1/db"
+    ledger = swept_by_hand(sweep | {"tracking": {"uri": uri}}, workdir)
+    assert ledger.tracking_uri == "postgresql+absent://***@127.0.0.1/db"
+    assert "MLflow is behind" in (said := capfd.readouterr().err) and "cret" not in said
+
+
 def test_a_pruned_point_says_why(sweep, workdir):
     sweep["model"] = {"hidden": 4, "epochs": [2, 5]}
     ledger = swept_by_hand(sweep, workdir)
