@@ -49,14 +49,13 @@ def test_each_class_of_a_label_matrix_gets_its_offset():
     assert np.abs(found[:, :3] - expit(logits[:, :3])).max() < 0.04 and found[:, 3].max() < 1e-3
 
 
-def test_predict_gives_them_in_every_format(tmp_path):
+def test_predict_gives_them_as_json_and_csv(tmp_path):
     word_model(calibration=np.log([8.0])).save(folder := tmp_path / "model")
     table = write_table(tmp_path / "new.csv", [["parcel"]], ["text"])
     wanted = {"billing": 0.1, "login": 0.1, "shipping": 0.8}
     assert printed("predict", folder, table)[0]["probabilities"] == pytest.approx(wanted)
     (row,) = csv.DictReader(io.StringIO(invoke("predict", folder, table, "--format", "csv").stdout))
     assert float(row["probability shipping"]) == pytest.approx(0.8) and row["score shipping"] == "1"
-    assert "shipping 80%" in invoke("predict", folder, table).stdout
     assert rsmdist.load_model(folder).predict_proba("parcel")[0] == pytest.approx([0.1, 0.1, 0.8])
 
 

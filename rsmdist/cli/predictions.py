@@ -19,30 +19,24 @@ _SCORE = "%.9g"  # all the digits of a float32
 class _Row(NamedTuple):
     path: str
     labels: list[str]
-    numbers: tuple[float, ...]  # the scores, then any probabilities; a table has only its labels'
+    numbers: tuple[float, ...]  # the scores, then any probabilities; a table shows none
     warning: str
 
     @property
     def shown(self) -> str:
-        chances = [f" {chance:.0%}" for chance in self.numbers] or [""] * len(self.labels)
-        labels = map(str.__add__, self.labels, chances, strict=True)
-        return "; ".join(labels) + f" ({self.warning})" * bool(self.warning)
+        return "; ".join(self.labels) + f" ({self.warning})" * bool(self.warning)
 
 
 def print_predictions(model: SavedModel, inputs: Inputs, format_: Format) -> None:
     marked: dict[str, list[str]] = {}
-    places = {name: number for number, name in enumerate(model.classes)}
 
     def answers() -> Iterator[_Row]:
         names = iter(inputs.names)
         for scores, warnings in model.scored(inputs.contents, inputs.captions):
             found = scores, model.probabilities(scores), model.labels(scores), warnings
             for own, chances, labels, warning in zip(*found, strict=True):
-                if format_ == Format.table:
-                    numbers = [chances[places[label]] for label in labels if model.calibrated]
-                else:
-                    numbers = own.tolist() + chances.tolist()
-                yield (row := _Row(next(names), labels, tuple(numbers), warning))
+                numbers = () if format_ == Format.table else (*own.tolist(), *chances.tolist())
+                yield (row := _Row(next(names), labels, numbers, warning))
                 if warning:
                     marked.setdefault(warning, []).append(row.path)
 

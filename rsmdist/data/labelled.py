@@ -8,7 +8,7 @@ import numpy as np
 
 from rsmdist.data.classes import identity
 from rsmdist.data.counts import fitted
-from rsmdist.data.dataset import TRAIN, Dataset, Source
+from rsmdist.data.dataset import TRAIN, Columns, Dataset, Source
 from rsmdist.data.inputs import Expected
 from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, file_at, list_files
@@ -48,7 +48,7 @@ def _read(location: str, expected: Expected, classes: list[str]) -> Dataset:
             return FORMATS["folders"].read(source)
     if expected.from_table:
         with suppress(InputError):
-            columns = expected.columns | {"group": []}
+            columns: Columns = expected.columns | {"group": []}
             source = replace(source, columns=columns, label_separator=expected.separator)
             if (found := FORMATS["table"].read(source)).classes:
                 return found

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from rsmdist.data.labels import check_label_matrix
@@ -30,6 +31,7 @@ from rsmdist.models.model import Model, dense
 from rsmdist.models.networks import OUTPUT_SETTINGS, finetuning_of
 from rsmdist.models.own import PARAMS
 from rsmdist.models.settings import Finetuning, Judging, Stacking
+from rsmdist.models.weighing import Weighing, balanced
 from rsmdist.plugins import Trust
 from rsmdist.settings import Choices, Share
 
@@ -79,16 +81,17 @@ class _Whole(Coder, Pretrained):
         return "gaussian" in (self.units or ())
 
 
-@with_settings(Finetuning, without=("code_noise",))
+@with_settings(Finetuning, Weighing, without=("code_noise",))
 class _Classifier(ClassifierMixin, _Whole):
     _: KW_ONLY
     validation: float | None = None
     stop_after: int | None = None
+    class_weight: dict[Any, float] | str | None = None
 
     def _kind(self, choices: Choices) -> str:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, unlabelled: Any = None, sample_weight: Any = None) -> Self:
         """`unlabelled` holds more rows of counts, for pre-training and `rounds` of self-training."""
         choices = self._choices()
         counts = self._counts(X, fitting=True)
@@ -106,7 +109,13 @@ class _Classifier(ClassifierMixin, _Whole):
         if held.any() and objective.measure:
             task.judge = partial(objective.measure, labels[held])
         facts = Facts(self.recipe, objective, len(task.labels), more, labels.ndim == 2)
-        self._learn(self._kind(choices), choices, facts, task)
+        weights = _read_weights(sample_weight, self.class_weight, classes, labels)[~held]
+        name = self._kind(choices)
+        weights *= balanced(task.labels, design.balance_for(choices, facts, kind_named(name)))
+        if not weights.any():
+            raise InputError("Every sample_weight is zero. At least one must be above it.")
+        task.weights = None if (weights == 1).all() else weights
+        self._learn(name, choices, facts, task)
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
         return self
 
@@ -151,6 +160,21 @@ def _read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     labels = column_or_1d(labels, warn=True)
     check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
+
+
+def _read_weights(
+    of_rows: Any, of_classes: Any, classes: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    weights = np.ones(len(labels)) if of_rows is None else np.array(of_rows, np.float64)
+    if weights.shape != labels.shape[:1]:
+        raise InputError(f"sample_weight must have one number for each of {len(labels):,} rows.")
+    if of_classes is not None:
+        if labels.ndim == 2:
+            raise InputError("class_weight needs one class for each row.")
+        weights *= compute_class_weight(of_classes, classes=classes, y=classes[labels])[labels]
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("Weights must be finite, and not negative.")
+    return weights
 
 
 class RSMClassifier(_Classifier):

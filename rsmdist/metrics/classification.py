@@ -86,6 +86,10 @@ def macro_f1(confusion: np.ndarray) -> float:
     return float((2 * confusion.diagonal()[sizes > 0] / sizes[sizes > 0]).mean())
 
 
+def macro_f1_of(labels: np.ndarray, scores: np.ndarray) -> float:
+    return macro_f1(confusion_matrix(labels, scores))
+
+
 def best_thresholds(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each class, the score above which F1 is highest; 0 if no row has the class."""
     out = np.zeros(scores.shape[1], np.float32)

@@ -17,11 +17,18 @@ class Objective(NamedTuple):
     one_label: bool = False  # whether it needs exactly one class for each row
     fraction: bool = True  # and so shown in percent
     falls: bool = False  # as a model gets better
+    balanced: bool = False  # whether baselines give rare classes more weight for it
 
 
 OBJECTIVES = {
     "accuracy": Objective(
         "The share of rows that get their class.", classification.accuracy, one_label=True
+    ),
+    "macro_f1": Objective(
+        "The mean F1 of the classes, in which a rare one counts as much as a common one.",
+        classification.macro_f1_of,
+        one_label=True,
+        balanced=True,
     ),
     "map": Objective(
         "VOC's 11-point mean average precision.", classification.mean_average_precision
@@ -48,4 +55,4 @@ def objective_named(name: str, code: Plugin | None = None) -> Objective:
 def name_for(code: Plugin) -> str:
     """Among a row's metrics, where it must not take a built-in one's place."""
     name = code.name.partition(":")[2]
-    return f"own_{name}" if name in (*OBJECTIVES, "macro_f1") else name
+    return f"own_{name}" if name in OBJECTIVES else name

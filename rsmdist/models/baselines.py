@@ -15,6 +15,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from rsmdist.data.labels import IGNORE, label_matrix
 from rsmdist.kernels.matrices import Matrix
+from rsmdist.models.learner import Truth
 from rsmdist.models.model import Kernel, Linear, Topics, dense, run_steps
 
 NEVER = 1e4  # the score of a class that every training row has, or less that of one that none has
@@ -29,12 +30,12 @@ def _bounded_effort() -> Iterator[None]:
 
 @_bounded_effort()
 def _one_versus_all(
-    labels: np.ndarray,
-    classes: int,
+    truth: Truth,
     width: int,
     fit: Callable[[Any, np.ndarray], tuple[Any, float]],
 ) -> Linear:
     """`fit(rows, wanted)` gives one class's weights and bias. Ignored rows are left out of it."""
+    labels, classes, _ = truth
     out = Linear(np.zeros((width, classes), np.float32), np.zeros(classes, np.float32))
     for i, column in enumerate(label_matrix(labels, classes).T):
         known = np.flatnonzero(column != IGNORE)
@@ -46,12 +47,13 @@ def _one_versus_all(
     return out
 
 
-def _linear(estimator: Any, rows: Matrix, labels: np.ndarray, classes: int) -> Linear:
+def _linear(estimator: Any, rows: Matrix, truth: Truth) -> Linear:
     def fit(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
-        estimator.fit(rows if len(known) == rows.shape[0] else rows[known], wanted)
+        own = rows if len(known) == rows.shape[0] else rows[known]
+        estimator.fit(own, wanted, sample_weight=truth.weights_of(known))
         return estimator.coef_[0], estimator.intercept_[0]
 
-    return _one_versus_all(labels, classes, rows.shape[1], fit)
+    return _one_versus_all(truth, rows.shape[1], fit)
 
 
 def _for_liblinear(rows: Matrix) -> Matrix:
@@ -62,47 +64,47 @@ def _for_liblinear(rows: Matrix) -> Matrix:
     return sp.csr_array(arrays, rows.shape)
 
 
-def svm(rows: Matrix, labels: np.ndarray, classes: int, c: float, seed: int) -> Linear:
+def svm(rows: Matrix, truth: Truth, c: float, seed: int) -> Linear:
     estimator = LinearSVC(C=c, tol=1e-3, random_state=seed % 2**32)
-    return _linear(estimator, _for_liblinear(rows), labels, classes)
+    return _linear(estimator, _for_liblinear(rows), truth)
 
 
 @_bounded_effort()
-def logistic(rows: Matrix, labels: np.ndarray, classes: int, c: float) -> Linear:
+def logistic(rows: Matrix, truth: Truth, c: float) -> Linear:
     """The output layer alone: a softmax, or a sigmoid for each class."""
     estimator = LogisticRegression(alpha=1 / c, max_iter=200)
+    labels, classes, weights = truth
     if labels.ndim == 2 or classes == 2 or len(np.unique(labels)) < classes:
-        return _linear(estimator, rows, labels, classes)
-    estimator.fit(rows, labels)
+        return _linear(estimator, rows, truth)
+    estimator.fit(rows, labels, sample_weight=weights)
     return Linear(estimator.coef_.T.astype(np.float32), estimator.intercept_.astype(np.float32))
 
 
-def kernel_svm(
-    rows: Matrix, labels: np.ndarray, classes: int, c: float, gamma: float
-) -> tuple[Kernel, Linear]:
+def kernel_svm(rows: Matrix, truth: Truth, c: float, gamma: float) -> tuple[Kernel, Linear]:
     count = rows.shape[0]
     kernel = Kernel(dense(rows), gamma)
     gram = dense(run_steps([kernel], rows)).astype(np.float64)
 
     def fit(known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
         part = gram if len(known) == count else gram[np.ix_(known, known)]
-        machine, weights = SVC(C=c, kernel="precomputed").fit(part, wanted), np.zeros(count)
+        machine, weights = SVC(C=c, kernel="precomputed"), np.zeros(count)
+        machine.fit(part, wanted, sample_weight=truth.weights_of(known))
         weights[known[machine.support_]] = machine.dual_coef_[0]
         return weights, machine.intercept_[0]
 
-    return kernel, _one_versus_all(labels, classes, count, fit)
+    return kernel, _one_versus_all(truth, count, fit)
 
 
 def mlp(
     rows: Matrix,
-    labels: np.ndarray,
-    classes: int,
+    truth: Truth,
     hidden: int,
     rate: float,
     decay: float,
     seed: int,
 ) -> Iterator[tuple[Linear, Linear]]:
     """The two layers after each epoch, without end. Ignored labels count as absent."""
+    labels, classes, weights = truth
     generator = np.random.RandomState(seed % 2**32)  # a number would repeat one order of rows
     network = MLPClassifier((hidden,), alpha=decay, learning_rate_init=rate, random_state=generator)
     network.set_params(batch_size=min(128, rows.shape[0]))
@@ -111,7 +113,8 @@ def mlp(
         wanted = wanted[:, 0]
     while True:
         with np.errstate(all="ignore"):
-            network.partial_fit(rows, wanted, classes=np.arange(2 if single else classes))
+            known = np.arange(2 if single else classes)
+            network.partial_fit(rows, wanted, sample_weight=weights, classes=known)
         (first, second), (first_bias, bias) = network.coefs_, network.intercepts_
         if len(bias) < classes:  # two classes share one output
             second, bias = np.hstack([-second, second]) / 2, np.hstack([-bias, bias]) / 2

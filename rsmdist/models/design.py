@@ -13,6 +13,7 @@ from rsmdist.models.learner import Facts, Fitted, Learner, Task
 from rsmdist.models.rivals import Lda, OnCodes
 from rsmdist.models.settings import Judging, Pretraining, Scaling, Stacking
 from rsmdist.models.unit_names import WITH_LENGTH, check_hellinger
+from rsmdist.models.weighing import Weighing
 from rsmdist.settings import Choices
 
 
@@ -43,6 +44,17 @@ def scaling_for(choices: Choices, facts: Facts, units: Sequence[str]) -> Scaling
     return found
 
 
+def balance_for(choices: Choices, facts: Facts, kind: Kind) -> float:
+    """It is among a point's settings only where it was asked for, as an objective may do."""
+    if not (facts.classifying and (facts.objective.balanced or "model.balance" in choices.chosen)):
+        return 0.0
+    gains = facts.objective.balanced and not kind.learner.pretrained  # networks lose by it
+    balance = choices.fill(Weighing(balance=0.5 * gains)).balance
+    if balance and facts.multilabel:
+        raise InputError("balance needs one class for each row.")
+    return balance
+
+
 def judging_for(choices: Choices, facts: Facts, learner: Learner) -> Judging:
     if facts.objective.task == "retrieval":
         centred = facts.recipe_name != "thesis" and not isinstance(learner, Lda)
@@ -65,6 +77,6 @@ def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:
 
         codes = dense(model.codes(task.counts("train").matrix))
         middle, scale = codes.mean(0), max(float(np.sqrt(codes.var(0).sum())), 1e-6)
-        own = svm((codes - middle) / scale, task.labels, task.classes, learner.c, task.seed)
+        own = svm((codes - middle) / scale, task.truth, learner.c, task.seed)
         model.head = [Linear(own.weights / scale, own.bias - middle @ own.weights / scale)]
     return fitted

@@ -38,10 +38,11 @@ class Finetuner:
         settings: Finetuning,
         seed: int,
         judge: Callable[[Network], float] | None = None,
+        row_weights: np.ndarray | None = None,
     ) -> None:
         self.settings, self.judge = settings, judge
         self.generator = generator_for(seed, "fine-tuning", rows.device)
-        targets = to_targets(labels, classes, settings.label_smoothing, rows.device)
+        targets = to_targets(labels, classes, settings.label_smoothing, rows.device, row_weights)
         codes = rows
         for layer in pretrained:
             codes = layer.transform(codes)

@@ -52,16 +52,32 @@ class Shape(NamedTuple):
     classes: int
 
 
+class Truth(NamedTuple):
+    """Of the training rows."""
+
+    labels: np.ndarray
+    classes: int
+    weights: np.ndarray | None
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+
 class Task(ABC):
     """One model's data. A sweep takes it from the store, and an estimator from its arguments."""
 
     seed: int
     labels: np.ndarray  # of the training rows
+    weights: np.ndarray | None = None  # of the training rows, unless all count alike
     classes: int = 0  # 0 if the model is not to classify
     judge: Callable[[np.ndarray], float] | None = None  # of the scores of the rows that judge
     stop_after: int | None = None  # epochs, in place of a judge
     encoding: "Encoding"  # these two only for kinds that are pre-trained
     stack: list["Harmonium"]
+
+    @property
+    def truth(self) -> Truth:
+        return Truth(self.labels, self.classes, self.weights)
 
     @abstractmethod
     def counts(self, part: Part) -> Counts: ...

@@ -53,7 +53,8 @@ class Tuned(Learner):
         rows, labels = task.rows("train", *self.needs), task.labels
         settings = self.finetuning.given(task.encoding.shrinkage)
         judged = judge if task.judge else None
-        trainer = SelfTrainer(layers, rows, labels, task.classes, settings, task.seed, judged)
+        data = rows, labels, task.classes
+        trainer = SelfTrainer(layers, *data, settings, task.seed, judged, task.weights)
         task.finish(trainer, trainer.epochs(task.stop_after))
         tuner = trainer.tuner
         curves = {"finetune_loss": tuner.whole.losses, "finetune_score": tuner.scores}

@@ -38,6 +38,7 @@ class OwnClassifier(OnWeights):
     def head(self, rows: Any, task: Task) -> list["Step"]:
         """One classifier, or for several labels to a row one for each class."""
         import skops.io
+        from sklearn.utils.validation import has_fit_parameter
 
         def fitted(labels: np.ndarray) -> Any:
             known = np.flatnonzero(labels != IGNORE)
@@ -48,7 +49,11 @@ class OwnClassifier(OnWeights):
             seeds = [n for n, v in own.items() if n.endswith("random_state") and v is None]
             if seeds:
                 machine.set_params(**dict.fromkeys(seeds, task.seed % 2**32))
-            machine.fit(_as_wanted(machine, rows[known]), labels[known])
+            weights = task.truth.weights_of(known)
+            more = {} if weights is None else {"sample_weight": weights}
+            if more and not has_fit_parameter(machine, "sample_weight"):
+                raise InputError(f"{self.kind} takes no sample_weight. Set model.balance to 0.")
+            machine.fit(_as_wanted(machine, rows[known]), labels[known], **more)
             return machine
 
         several = task.labels.ndim == 2

@@ -53,7 +53,7 @@ class Svm(OnWeights):
     def head(self, rows: Any, task: Task) -> list["Step"]:
         from rsmdist.models.baselines import svm
 
-        return [svm(rows, task.labels, task.classes, self.c, task.seed)]
+        return [svm(rows, task.truth, self.c, task.seed)]
 
     def memory(self, shape: Shape) -> float:
         return 16 * sum(shape.widths) * shape.classes
@@ -65,7 +65,7 @@ class Logistic(OnWeights):
     def head(self, rows: Any, task: Task) -> list["Step"]:
         from rsmdist.models.baselines import logistic
 
-        return [logistic(rows, task.labels, task.classes, self.c)]
+        return [logistic(rows, task.truth, self.c)]
 
     def memory(self, shape: Shape) -> float:
         return 250 * sum(shape.widths) * shape.classes
@@ -78,7 +78,7 @@ class KernelSvm(OnWeights):
     def head(self, rows: Any, task: Task) -> list["Step"]:
         from rsmdist.models.baselines import kernel_svm
 
-        return [*kernel_svm(rows, task.labels, task.classes, self.c, self.gamma)]
+        return [*kernel_svm(rows, task.truth, self.c, self.gamma)]
 
     def memory(self, shape: Shape) -> float:
         return 16 * shape.labelled * (shape.labelled + sum(shape.widths))
@@ -99,8 +99,7 @@ class Perceptron(OnWeights):
         from rsmdist.models.model import Model
 
         (weighting, rows), rate, scores = self.weighted(task), self.learning_rate, list[float]()
-        data = rows, task.labels, task.classes
-        epochs = mlp(*data, self.hidden, rate, self.weight_decay, task.seed)
+        epochs = mlp(rows, task.truth, self.hidden, rate, self.weight_decay, task.seed)
         try:
             for hidden, output in islice(epochs, task.stop_after or max(1, self.epochs)):
                 model = Model([weighting, hidden], [output])

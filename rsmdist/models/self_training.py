@@ -12,6 +12,7 @@ from rsmdist.models.finetuning import Finetuner
 from rsmdist.models.layer import Layer
 from rsmdist.models.network import Network
 from rsmdist.models.settings import Finetuning
+from rsmdist.models.weighing import extended
 from rsmdist.records import Record
 
 UNUSED = -1  # the label of a row that a round leaves out
@@ -50,9 +51,10 @@ class SelfTrainer:
         settings: Finetuning,
         seed: int,
         judge: Callable[[Network], float] | None = None,
+        row_weights: np.ndarray | None = None,
     ) -> None:
         self.pretrained, self.rows, self.labels, self.classes = pretrained, rows, labels, classes
-        self.seed, self.judge = seed, judge
+        self.seed, self.judge, self.row_weights = seed, judge, row_weights
         fewer = min(1.0, max(200, len(labels)) / rows.shape[0]) ** 0.5  # passes, over more rows
         whole, alone = (math.ceil(fewer * n) for n in (settings.epochs, settings.output_epochs))
         later = settings.but(epochs=whole, output_epochs=alone)
@@ -67,7 +69,9 @@ class SelfTrainer:
         labels = np.append(self.labels, guesses[used]) if number else self.labels
         judge = self.judge if number + 1 == len(self.plan) else None
         own = rows, labels, self.classes, self.plan[number]
-        self.tuner = Finetuner(self.pretrained, *own, self.seed, judge)
+        if (weights := self.row_weights) is not None and number:
+            weights = extended(weights, self.labels, guesses[used])
+        self.tuner = Finetuner(self.pretrained, *own, self.seed, judge, weights)
 
     def epochs(self, stop_after: int | None = None) -> int:
         """Of all rounds, if the last one's backpropagation ends after `stop_after` at the latest."""

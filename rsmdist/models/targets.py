@@ -13,22 +13,29 @@ from rsmdist.kernels.rows import Rows
 class SoftmaxTargets:
     """One class for each row."""
 
-    def __init__(self, labels: Tensor, classes: int, smoothing: float) -> None:
+    def __init__(
+        self, labels: Tensor, classes: int, smoothing: float, weights: Tensor | None
+    ) -> None:
         self.labels, self.classes, self.smoothing = labels.long(), classes, smoothing
+        self.weights = weights
 
     def prior_logits(self) -> Tensor:
-        return (self.labels.bincount(minlength=self.classes) + 0.5).log().log_softmax(0)
+        return (self.labels.bincount(self.weights, self.classes) + 0.5).log().log_softmax(0)
 
     def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
-        """The summed cross-entropy of these rows, and its negative gradient by the logits."""
-        return softmax_loss(logits, self.labels[index], self.smoothing)
+        """The summed cross-entropy of these rows, and its negative gradient by the logits.
+
+        Only the gradient is weighted: the loss is there to be watched.
+        """
+        loss, deltas = softmax_loss(logits, self.labels[index], self.smoothing)
+        return loss, deltas if self.weights is None else deltas * self.weights[index, None]
 
 
 class SigmoidTargets:
     """Any number of classes for each row. An ignored label adds nothing to the loss."""
 
-    def __init__(self, labels: Tensor, smoothing: float) -> None:
-        self.known = labels != IGNORE
+    def __init__(self, labels: Tensor, smoothing: float, weights: Tensor | None) -> None:
+        self.known = (labels != IGNORE) * (1.0 if weights is None else weights[:, None])
         self.wanted = (labels == 1) * (1.0 - smoothing) + smoothing / 2
         self.classes = labels.shape[1]
 
@@ -59,9 +66,14 @@ Targets = SoftmaxTargets | SigmoidTargets | CountTargets
 
 
 def to_targets(
-    labels: np.ndarray, classes: int, smoothing: float, device: torch.device
+    labels: np.ndarray,
+    classes: int,
+    smoothing: float,
+    device: torch.device,
+    weights: np.ndarray | None = None,
 ) -> SoftmaxTargets | SigmoidTargets:
     values = torch.tensor(labels, device=device)
+    own = None if weights is None else torch.tensor(weights, dtype=torch.float32, device=device)
     if labels.ndim == 1:
-        return SoftmaxTargets(values, classes, smoothing)
-    return SigmoidTargets(values, smoothing)
+        return SoftmaxTargets(values, classes, smoothing, own)
+    return SigmoidTargets(values, smoothing, own)

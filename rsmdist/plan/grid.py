@@ -115,6 +115,8 @@ def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
         blocks.append({"kind": "svm", "c": [1, 3]} | cells)
     else:
         blocks += [{"kind": "dbn", "epochs": epochs} | both_ways, {"kind": "svm", "c": [0.3, 1, 3]}]
+    if facts.objective.balanced:
+        blocks[-1]["balance"] = [0.5, 1]
     if sweep.features.kind == ["dense-sift"] and not sweep.features.colour:
         blocks = [block | {"features": {"colour": True}} for block in blocks]
     return [Block.model_validate(block) for block in blocks]

@@ -80,6 +80,7 @@ def build_point(
         measure=corpus.measure,
         seed=seed,
         stop_after=refit,
+        balance=design.balance_for(choices, facts, kind),
         learner=learner,
         judging=design.judging_for(choices, facts, learner),
         layer=layer,

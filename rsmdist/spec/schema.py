@@ -16,6 +16,7 @@ from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models.kinds import KINDS
 from rsmdist.models.settings import Finetuning, Judging, Pretraining, Scaling, Stacking, Width
 from rsmdist.models.unit_names import visible_name
+from rsmdist.models.weighing import Weighing
 from rsmdist.plugins import Plugin, find_plugin
 from rsmdist.settings import Whole
 from rsmdist.spec.axes import DISTRIBUTIONS, AsAxis, Space
@@ -80,7 +81,7 @@ class Data(Section):
     test: str | None = None
     """The same for the test set."""
     columns: dict[Literal["path", "text", "label", "split", "caption", "group"], Headings] = {}
-    """A table's own headings, such as `{text: [Subject, Body], label: Topic}`. Several texts are joined, several label columns are flags or names, and `[]` passes over a column."""
+    """A table's own headings, such as `{text: [Subject, Body], label: Topic}`. Several texts are joined, several label columns are flags or names, and `[]` passes over a column. Rows that share a `group` stay in one part."""
     encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
     """Of text that is not UTF-8, such as `cp1251`. By default it is guessed, and a note says as what."""
     label_separator: Annotated[str, Field(min_length=1)] | None = None
@@ -125,7 +126,15 @@ class Wing(Section):
     """Or `poisson`, `constrained-poisson`, `categorical`, `bernoulli`, `binomial`, `gaussian`."""
 
 
-_MODEL = Pretraining, Scaling, Pyramid, Stacking, Judging, *(k.learner for k in KINDS.values())
+_MODEL = (
+    Pretraining,
+    Scaling,
+    Pyramid,
+    Stacking,
+    Judging,
+    Weighing,
+    *(k.learner for k in KINDS.values()),
+)
 Wings = Annotated[list[Wing], Field(min_length=1, max_length=16)]
 
 

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from rsmdist.data.dataset import Dataset
 from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, is_uri
 from rsmdist.data.sheets import SUFFIX
 from rsmdist.errors import InputError
 from rsmdist.spec.file import SHIPPED, apply_overrides, shipped, validated
 
+SKEW = 10  # of the largest class over the smallest
 _FEATURES = {
     "images": "features:\n  kind: dense-sift  # or sift: quicker, and less accurate\n",
     "text": "features:\n  kind: text\n  # language: english  # of the stemmer; only English has stop words built in\n",
@@ -55,7 +57,20 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
         columns = data.get("columns", {}) | {"group": heading}
         lines += f"  # To keep related rows in one part:\n  # columns: {_yaml(columns)}\n"
     objective = "" if dataset.classes else "objective: perplexity  # no row has a label\n"
+    if _is_skewed(dataset):
+        objective = (
+            "# objective: macro_f1  # some classes are rare, and accuracy hardly counts them\n"
+        )
     return f"{header}name: {_yaml(name)}\ndata:\n{lines}{_FEATURES[medium]}{objective}{_GRID}"
+
+
+def _is_skewed(dataset: Dataset) -> bool:
+    sizes = dataset.class_sizes(dataset.labelled)
+    return (
+        dataset.labels.ndim == 1
+        and bool(sizes.any())
+        and sizes.max() >= SKEW * sizes[sizes > 0].min()
+    )
 
 
 def _given(overrides: Sequence[str]) -> dict[str, Any]:

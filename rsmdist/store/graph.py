@@ -179,6 +179,7 @@ class ModelStage(Stage, version=2):
     measure: Plugin | None = None  # of a user's own objective
     seed: int
     stop_after: int | None  # epochs, for a refit
+    balance: float = 0.0
     learner: Learner
     judging: Judging
     layer: LayerStage | None = None

@@ -30,7 +30,7 @@ def leaderboard(
         experiment = Experiment(connect(uri, ledger.workdir), uri, ledger)
         if STATE not in experiment.tags:  # it is new, or an earlier release wrote it
             if ledger.running:
-                experiment.describe(ledger)
+                experiment.describe(ledger, superseded=True)
             else:
                 sync(Ledger.load(ledger.workdir, ledger.name), uri)
     page = f"/#/experiments/{experiment.id}/runs?workflowType=machine_learning"

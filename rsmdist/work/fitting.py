@@ -5,6 +5,7 @@ from functools import partial
 from rsmdist.kernels.rows import Rows
 from rsmdist.models.learner import Counts, Part, Task
 from rsmdist.models.stacking import Trainer
+from rsmdist.models.weighing import balanced
 from rsmdist.store.checkpoints import Resumable
 from rsmdist.store.graph import ModelStage
 from rsmdist.work.workshop import Workshop
@@ -19,6 +20,8 @@ class StageTask(Task):
         self.resumable: Resumable | None = None
         if stage.labels:
             self.labels, self.classes = shop.labels(stage.labels), stage.labels.classes
+        if stage.balance:
+            self.weights = balanced(self.labels, stage.balance)
         if stage.judge_labels and (measure := stage.goal.measure):
             self.judge = partial(measure, shop.labels(stage.judge_labels))
         if stage.layer:

@@ -31,10 +31,14 @@ ESTIMATORS = [
 ]
 
 
+NEGATIVE = "its data is negative, and counts are not"
+WEIGHTS = {"check_class_weight_classifiers": NEGATIVE} | {
+    f"check_sample_weight_equivalence_on_{form}_data": "training is random, or stops at a tolerance"
+    for form in ("dense", "sparse")
+}
 EXCEPTIONS = {
-    "RSMClassifier": {
-        "check_decision_proba_consistency": "its data is negative, and counts are not"
-    },
+    "RSMClassifier": WEIGHTS | {"check_decision_proba_consistency": NEGATIVE},
+    "Classifier": WEIGHTS,
     "Codebook": {"check_fit2d_1sample": "the message speaks of descriptors, not of samples"},
 }
 
