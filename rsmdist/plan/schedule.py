@@ -131,6 +131,9 @@ class Schedule:
 
     def requeue(self) -> None:
         """Queue whatever is still pending, after replaying the verdicts so far."""
+        if not all(row.outcome for row in self.leader):  # its records were lost
+            self.leader, self.budget.refit = [], math.inf
+            self._compare(list(self.rows.values()))
         self._enqueue(list(self.points.values()), afresh=True)
 
     def next(self) -> Trial | None:
