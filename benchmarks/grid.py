@@ -4,7 +4,9 @@ Both sides pre-train, fit the output layer for 30 epochs and score. The yardstic
 backpropagation, so neither side runs it. The dictionaries are folded from the 2,048 words.
 """
 
+import sys
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +51,7 @@ def stock(folder):
 
     def run():
         connect(local_uri(folder), folder)  # these two only keep MLflow and Ray offline
-        with connected(None):
+        with connected(None), redirect_stdout(sys.stderr):
             space = {
                 "folder": str(folder),
                 "hidden": tune.grid_search(HIDDEN),

@@ -31,17 +31,22 @@ def _measured(function, *args):
     return Side(seconds, int(peak) / 1024, remark)
 
 
-def apart(function, *args, threads=1):
+def apart(function, *args):
     """`function` gives its seconds, perhaps with a remark."""
+    return in_a_fresh_process(_measured, function, *args)
+
+
+def in_a_fresh_process(function, *args):
+    """With one thread."""
     limits = dict.fromkeys(
         ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
-        str(threads),
+        "1",
     )
     with (
         mock.patch.dict(os.environ, limits),
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
     ):
-        return pool.submit(_measured, function, *args).result()
+        return pool.submit(function, *args).result()
 
 
 def _shown(side):

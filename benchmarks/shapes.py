@@ -42,18 +42,11 @@ def made_up(rows, words, tokens):
 
 
 def epoch(ours, rows, words, hidden, tokens):
-    from benchmarks.training import train_ours
+    from benchmarks.training import epochs_in_turn, train_ours
     from benchmarks.yardstick import train_numpy
 
-    train, counts, extra = (
-        train_ours if ours else train_numpy,
-        made_up(rows, words, tokens),
-        4 if ours else 1,
-    )
-    short, long = (
-        best_of(2, train, counts, hidden, epochs, 128, 1e-7) for epochs in (1, 1 + extra)
-    )
-    return (long - short) / extra
+    trainers = {train_ours: 4} if ours else {train_numpy: 1}
+    return epochs_in_turn(made_up(rows, words, tokens), (hidden, 128, 1e-7), trainers, 2)[0]
 
 
 def phase(name, rows=8192, words=3000, tokens=120):

@@ -1,6 +1,8 @@
 """The time to the thesis' scores, and an RBM's epoch, on one core."""
 
+import math
 import time
+from collections import defaultdict
 
 import numpy as np
 
@@ -37,18 +39,19 @@ def their_epochs(workload):
     return {name: apart(their_epoch, f"train_{name.lower()}", workload) for name in names}
 
 
-def our_epoch(workload):
-    """Also the five dense products of a step, as a share of NumPy's float32 peak on this core."""
-    from benchmarks import yardstick
+def epochs_in_turn(counts, settings, trainers, rounds=4):
+    """A further epoch of each trainer. They take turns, so that a busy host slows all alike.
 
-    seconds, square = (
-        yardstick.seconds_per_epoch(train_ours, workload, 5),
-        np.ones((2048, 2048), np.float32),
-    )
-    peak = 2 * 2048**3 / best_of(3, np.matmul, square, square)
-    name, hidden, *_ = yardstick.WORKLOADS[workload]
-    rate = 10 * np.prod(yardstick.load_counts(name).shape) * hidden / seconds
-    return seconds, f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+    `trainers` maps each to the epochs that its longer run has more than its shorter one.
+    """
+    hidden, *rest = settings
+    best = defaultdict(lambda: math.inf)
+    for _ in range(rounds):
+        for train, more in trainers.items():
+            for epochs in (1, 1 + more):
+                seconds = best_of(1, train, counts, hidden, epochs, *rest)
+                best[train, epochs] = min(best[train, epochs], seconds)
+    return [(best[own, 1 + more] - best[own, 1]) / more for own, more in trainers.items()]
 
 
 def to_score(name, wanted, settings):

@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.measure import Side, apart, compare, limit
-from benchmarks.shapes import epoch
-from benchmarks.training import our_epoch, their_epochs
+from benchmarks.measure import Side, compare, in_a_fresh_process, limit
+from benchmarks.shapes import made_up
+from benchmarks.training import epochs_in_turn, train_ours
 
 TARGETS = {
     "AVX2 alone": {"retrieval": 8, "documents": 7, "images": 3.5},
@@ -21,7 +21,24 @@ HELD_TO_AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
-LONG_ROWS = 512, 4000, 700, 50_000  # rows, words, hidden units and mean tokens
+LONG_ROWS = "rows of 50,000 tokens"
+
+
+def ours_and_numpys(workload):
+    """NumPy's trainer is the faster of the yardstick's two on every shape."""
+    from benchmarks.yardstick import WORKLOADS, load_counts, train_numpy
+
+    if workload == LONG_ROWS:
+        counts, settings = made_up(512, 4000, 50_000), (700, 128, 1e-7)
+    else:
+        name, *settings = WORKLOADS[workload]
+        counts = load_counts(name)
+    return epochs_in_turn(counts, settings, {train_ours: 4, train_numpy: 1})
+
+
+def epoch_row(title, workload, target):
+    ours, theirs = map(Side, in_a_fresh_process(ours_and_numpys, workload))
+    compare(f"RSM epoch, {title}", ours, {"NumPy": theirs}, target)
 
 
 def epochs():
@@ -31,12 +48,10 @@ def epochs():
     for cpu, variables in ways.items():
         with mock.patch.dict(os.environ, variables):
             for workload, target in TARGETS[cpu].items():
-                sides = apart(our_epoch, workload), their_epochs(workload)
-                compare(f"RSM epoch, {cpu}, `{workload}`", *sides, target)
+                epoch_row(f"{cpu}, `{workload}`", workload, target)
     if not AVX512:
         print("| RSM epoch, AVX-512 | This CPU lacks it | | | |")
-    ours, theirs = (apart(epoch, side, *LONG_ROWS) for side in (True, False))
-    compare("RSM epoch, rows of 50,000 tokens", ours, {"NumPy": theirs}, 3)
+    epoch_row(LONG_ROWS, LONG_ROWS, 3)
 
 
 def sweeps():

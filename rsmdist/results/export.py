@@ -38,7 +38,12 @@ def gather_model(
 ) -> SavedModel:
     """A model that was trained `on_all_rows` has no scores of its own."""
     store, stage = ledger.store, on_all_rows or final_scores(row).model
-    about: Record = {"sweep": ledger.name, "id": row.id, "params": row.resolved, "metrics": row.metrics}
+    about: Record = {
+        "sweep": ledger.name,
+        "id": row.id,
+        "params": row.resolved,
+        "metrics": row.metrics,
+    }
     about |= {"code_version": ledger.code_version, "data_fingerprint": ledger.data_fingerprint}
     if on_all_rows:
         about |= {"all_rows": True, "metrics": {}, "metrics_in_the_sweep": row.metrics}
