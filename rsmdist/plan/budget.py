@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 GRACE, LONGEST_GRACE = 0.25, 60.0  # for work that is under way: of the budget, and in seconds
+SLOWER = 1.25  # is a refit than its point, for its further rows
+CLOSING = 10.0  # seconds to start the refit's worker, and to log its model
 
 
 @dataclass
@@ -34,7 +36,8 @@ class Budget:
     @property
     def _until_cut(self) -> float:
         end = self.start + self.seconds + min(GRACE * self.seconds, LONGEST_GRACE)
-        return end - self.refit - time.monotonic() if self.refit < math.inf else math.inf
+        closing = SLOWER * self.refit + min(CLOSING, GRACE * self.seconds) if self.refit else 0
+        return end - closing - time.monotonic() if self.refit < math.inf else math.inf
 
 
 def cheap_and_varied[T](

@@ -13,23 +13,11 @@ from tests.samples import TOPICS, picture, tickets, write_table
 from tests.sweep import pins
 
 pytestmark = pytest.mark.usefixtures("local_ray")
+SLOW = "sift pca dense tags kinds wings thesis guessing retrieval perplexity"
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "sift",
-        "pca",
-        "dense",
-        "text",
-        "tags",
-        "kinds",
-        "wings",
-        "thesis",
-        "guessing",
-        "retrieval",
-        "perplexity",
-    ],
+    "name", ["text", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW.split())]
 )
 def test_each_row_gives_an_estimator_with_its_scores(name, tmp_path, workdir):
     sweep = pins.sweeps(tmp_path)[name]

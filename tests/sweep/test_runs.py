@@ -47,6 +47,7 @@ def test_a_milestone_equals_a_separate_run(counts, workdir, other_workdir):
     assert longer & exact
 
 
+@pytest.mark.slow
 def test_the_test_set_changes_no_validation_score(counts, tmp_path, workdir, other_workdir):
     changed = counts_folder(tmp_path / "changed", test_seed=7)
     np.save(changed / "test_labels.npy", np.random.default_rng(0).integers(3, size=90))
@@ -57,6 +58,7 @@ def test_the_test_set_changes_no_validation_score(counts, tmp_path, workdir, oth
     assert (one.test_accuracy > other.test_accuracy + 0.2).all()
 
 
+@pytest.mark.slow
 def test_self_training_never_sees_the_labels_that_are_withheld(
     counts, workdir, other_workdir, monkeypatch
 ):
