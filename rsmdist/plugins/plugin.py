@@ -54,7 +54,7 @@ class Plugin:
         with _ONE_AT_A_TIME, _importer(tuple(self.files.items()), self.folder).active():
             try:
                 yield getattr(import_module(module), name)
-            except InputError, WorkError:
+            except (InputError, WorkError):
                 raise
             except (Exception, SystemExit) as error:
                 passing = isinstance(error, ImportError | OSError | MemoryError)
