@@ -88,6 +88,7 @@ class Dataset:
     unused_columns: list[str] = field(default_factory=list)
     unused_files: list[str] = field(default_factory=list)
     groups: np.ndarray | None = None  # if a table names them; see `groups.names_of`
+    folds: list[np.ndarray] = field(default_factory=list)  # of the training rows, once divided
     likely_group: str | None = None  # the heading of an unused column that could name them
 
     @property

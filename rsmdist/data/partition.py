@@ -29,8 +29,12 @@ def partition(
     seed: int,
     labelled: int | None,
     supervised: bool,
+    folds: int = 1,
 ) -> Partition:
-    """Copies and groups stay in one part. Each row that is not used as given gets a note."""
+    """Copies and groups stay in one part. Each row that is not used as given gets a note.
+
+    The validation part is the first of the `folds`, and the data set gains the others.
+    """
     parts, notes = dataset.parts.copy(), dataset.notes
     usable = dataset.labelled if supervised else np.ones(len(parts), bool)
     given = parts == TEST  # these rows must not decide how the others are divided
@@ -67,7 +71,12 @@ def partition(
         unlabelled[rows[~limit_labels(dataset.labels[rows], labelled, seed, copies[rows])]] = True
     parts[unlabelled | ~usable] = UNSPLIT
     if not (parts == VALIDATION).any():
-        parts[drawn(np.flatnonzero(parts == TRAIN), validation, seed)] = VALIDATION
+        share = validation if folds == 1 else 1 / folds
+        parts[drawn(np.flatnonzero(parts == TRAIN), share, seed)] = VALIDATION
+    rest, dataset.folds = np.flatnonzero(parts == TRAIN), []
+    for left in range(folds - 1, 0, -1):
+        dataset.folds.append(drawn(rest, 1 / left, seed) if left > 1 else rest)
+        rest = np.setdiff1d(rest, dataset.folds[-1])
     if unlabelled.any():
         held_out = np.isin(groups, groups[(parts == VALIDATION) | ((parts == TEST) & ~given)])
         why = "being copies of" if dataset.groups is None else "being in a group with"
@@ -120,7 +129,11 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     if not (len(rows.validation) and len(rows.test)):
         few = "different rows" if dataset.groups is None else "groups"
         problems.append(f"Each class has too few {few} to hold any out for testing.")
-    elif len(rows.validation) < 30:
+    elif not all(map(len, dataset.folds)):
+        problems.append(
+            f"There are too few rows for {1 + len(dataset.folds)} folds. Lower data.folds."
+        )
+    elif len(rows.validation) < 30 and not dataset.folds:
         few = counted(len(rows.validation), "validation row")
         notes.append(f"With only {few}, the ranking is largely chance.")
     if supervised:

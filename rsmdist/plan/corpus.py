@@ -35,10 +35,16 @@ class Corpus:
     def goal(self) -> Objective:
         return objective_named(self.objective, self.measure)
 
+    @property
+    def folds(self) -> dict[str, np.ndarray]:
+        """The training rows as further parts, which take turns with `validation`."""
+        return {f"fold{number}": rows for number, rows in enumerate(self.dataset.folds, 1)}
+
     def select(self, parts: tuple[str, ...], mirror: bool = False) -> tuple[RowsStage, LabelsStage]:
         """The stages of some parts' rows and of their labels. A mirror image follows the originals."""
         if (parts, mirror) not in self._known:
-            rows = np.sort(np.concatenate([getattr(self.parts, part) for part in parts]))
+            named = self.parts._asdict() | self.folds
+            rows = np.sort(np.concatenate([named[part] for part in parts]))
             digest = digest_of("".join(self.dataset.items[row].digest for row in rows).encode())
             contents = RowsStage(digest=digest, count=len(rows), mirror=mirror)
             values = np.concatenate([self.dataset.labels[rows]] * (1 + mirror))
@@ -73,7 +79,10 @@ class Corpus:
 
     def summary(self) -> str:
         sizes = [f"{len(own):,} {name}" for name, own in self.parts._asdict().items() if len(own)]
-        return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}"
+        folds = f"; ranked on all rows but the test rows, in {1 + len(self.folds)} folds" * bool(
+            self.folds
+        )
+        return f"{', '.join(sizes)} rows; {counted(len(self.dataset.classes), 'class')}" + folds
 
 
 def load_corpus(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
@@ -96,7 +105,10 @@ def examine(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
     if objective.one_label and dataset.labels.ndim == 2:
         dataset.problems.append(f"objective: {name} needs one label for each row. Use map.")
     supervised = objective.task != "likelihood"
-    parts = partition(dataset, prints, data.validation, data.split_seed, data.labelled, supervised)
+    if data.folds > 1 and objective.task != "classes":
+        dataset.problems.append(f"data.folds ranks classifiers, and not by {name}. Remove it.")
+    drawing = data.validation, data.split_seed, data.labelled
+    parts = partition(dataset, prints, *drawing, supervised, data.folds)
     problems, notes = review(dataset, parts, supervised)
     dataset.problems += problems
     dataset.notes += notes

@@ -46,55 +46,97 @@ def build_point(
     sweep: Sweep, corpus: Corpus, chosen: dict[str, Any], refit: int | None = None
 ) -> Point:
     """With `refit`, the same model on training and validation rows, stopped at that epoch."""
-    choices, facts = Choices(chosen, sweep.plugin), facts_of(sweep, corpus)
-    kind, seed = kind_named(name := choices.get("model.kind")), choices.get("seed")
-    learning = ("train", "validation") if sweep.selection == "test" else ("train",)
-    training = learning if refit is None else ("train", "validation")
-    sources = Sources(sweep, corpus, choices, learning)
-    if chosen.get("model.hidden") == "words":
-        choices.chosen = chosen | {"model.hidden": sources.words}
-    wings = [(sources.table(source), own) for source, own in _wings(choices, kind, sources)]
-    units = [own for table, own in wings for _ in range(graph.wings_in(table))]
-
-    def part(*parts: str, mirror: bool = sources.mirror) -> tuple[MatrixStage, LabelsStage | None]:
-        rows, labels = corpus.select(parts, mirror)
-        matrix = matrix_stage(corpus, [table for table, _ in wings], rows)
-        return matrix, None if facts.objective.task == "likelihood" else labels
-
-    layer, learner = None, kind.learner.chosen(choices, facts, name)
-    stack = design.stack_for(choices, facts, kind) if learner.pretrained else []
-    plain = [own.units for own in stack] == ["bernoulli"] and units in ([u] for u in WITH_LENGTH)
-    if facts.objective.task == "likelihood" and not (plain or isinstance(learner, Lda)):
-        raise InputError(
-            f"objective: perplexity needs rsm, constrained-poisson or lda on one wing, not this {name}."
-        )
-    seen = part(*training, "unlabelled")[0]
-    for own in stack:
-        encoding = design.scaling_for(choices, facts, units)
-        run = RunStage(pretraining=own, encoding=encoding, seed=seed, counts=seen, below=layer)
-        layer = graph.LayerStage(epochs=own.epochs, run=run)
-    train, labels = part(*training)
-    judge, judge_labels = part(sweep.selection, mirror=False) if refit is None else (None, None)
-    model = ModelStage(
-        objective=corpus.objective,
-        measure=corpus.measure,
-        seed=seed,
-        stop_after=refit,
-        balance=design.balance_for(choices, facts, kind),
-        learner=learner,
-        judging=design.judging_for(choices, facts, learner),
-        layer=layer,
-        train=train,
-        labels=labels,
-        seen=seen if "seen" in learner.needs else None,
-        unlabelled=part("unlabelled")[0] if "unlabelled" in learner.needs else None,
-        judge=judge,
-        judge_labels=judge_labels,
+    choices, both = Choices(chosen, sweep.plugin), ("train", "validation")
+    learning = both if sweep.selection == "test" else ("train",)
+    stages, folds = _Stages(sweep, corpus, choices, learning), dict[str, Any]()
+    if refit is None:
+        model = stages.model(layer := stages.layer(learning), learning, sweep.selection)
+        for fold in corpus.folds:
+            rest = "validation", *(other for other in corpus.folds if other != fold)
+            own = _Stages(sweep, corpus, choices, rest) if stages.use_labels else stages
+            folds[fold] = own.model(layer if own is stages else own.layer(rest), rest, fold)
+    else:
+        model = stages.model(stages.layer(both), both, None, refit)
+    test, labels = stages.part("test", mirror=False)
+    scores = ScoresStage(
+        selection=sweep.selection, model=model, counts=test, labels=labels, **folds
     )
-    test, labels = part("test", mirror=False)
-    scores = ScoresStage(selection=sweep.selection, model=model, counts=test, labels=labels)
     params = choices.params | {"recipe": sweep.recipe, "selection": sweep.selection}
     return Point(dict(sorted(params.items())), scores)
+
+
+class _Stages:
+    """Of one choice of settings, on features that the parts in `learning` teach."""
+
+    def __init__(
+        self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]
+    ) -> None:
+        self.corpus, self.choices, self.facts = corpus, choices, facts_of(sweep, corpus)
+        self.kind, self.seed = kind_named(name := choices.get("model.kind")), choices.get("seed")
+        self.sources = sources = Sources(sweep, corpus, choices, learning)
+        if choices.chosen.get("model.hidden") == "words":
+            choices.chosen = choices.chosen | {"model.hidden": sources.words}
+        wings = [(sources.table(n), own) for n, own in _wings(choices, self.kind, sources)]
+        self.tables = [table for table, _ in wings]
+        self.units = [own for table, own in wings for _ in range(graph.wings_in(table))]
+        self.learner = learner = self.kind.learner.chosen(choices, self.facts, name)
+        self.stack = design.stack_for(choices, self.facts, self.kind) if learner.pretrained else []
+        binary = [own.units for own in self.stack] == ["bernoulli"]
+        plain = binary and self.units in ([units] for units in WITH_LENGTH)
+        if self.facts.objective.task == "likelihood" and not (plain or isinstance(learner, Lda)):
+            raise InputError(
+                f"objective: perplexity needs rsm, constrained-poisson or lda on one wing, not this {name}."
+            )
+
+    @property
+    def use_labels(self) -> bool:
+        """Whether the features do, so that no fold may share them or the layers above."""
+        return any(isinstance(t, graph.TermsStage) and t.vocabulary.labels for t in self.tables)
+
+    def part(self, *parts: str, mirror: bool = True) -> tuple[MatrixStage, LabelsStage | None]:
+        rows, labels = self.corpus.select(parts, mirror and self.sources.mirror)
+        matrix = matrix_stage(self.corpus, self.tables, rows)
+        return matrix, None if self.facts.objective.task == "likelihood" else labels
+
+    def layer(self, training: tuple[str, ...]) -> graph.LayerStage | None:
+        """The top of the stack."""
+        layer, seen = None, self.part(*training, "unlabelled")[0]
+        for own in self.stack:
+            encoding = design.scaling_for(self.choices, self.facts, self.units)
+            run = RunStage(
+                pretraining=own, encoding=encoding, seed=self.seed, counts=seen, below=layer
+            )
+            layer = graph.LayerStage(epochs=own.epochs, run=run)
+        return layer
+
+    def model(
+        self,
+        layer: graph.LayerStage | None,
+        training: tuple[str, ...],
+        judging: str | None,
+        stop_after: int | None = None,
+    ) -> ModelStage:
+        """With folds, a network gets one look at the rows that rank it, as a baseline does."""
+        corpus, needs = self.corpus, self.learner.needs
+        train, labels = self.part(*training)
+        judge, judge_labels = self.part(judging, mirror=False) if judging else (None, None)
+        return ModelStage(
+            objective=corpus.objective,
+            measure=corpus.measure,
+            seed=self.seed,
+            stop_after=stop_after,
+            early_stopping=not (judging and corpus.folds),
+            balance=design.balance_for(self.choices, self.facts, self.kind),
+            learner=self.learner,
+            judging=design.judging_for(self.choices, self.facts, self.learner),
+            layer=layer,
+            train=train,
+            labels=labels,
+            seen=self.part(*training, "unlabelled")[0] if "seen" in needs else None,
+            unlabelled=self.part("unlabelled")[0] if "unlabelled" in needs else None,
+            judge=judge,
+            judge_labels=judge_labels,
+        )
 
 
 def _wings(choices: Choices, kind: Kind, sources: Sources) -> list[tuple[str, str]]:

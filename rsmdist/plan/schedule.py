@@ -61,7 +61,7 @@ def leaf_cost(scores: ScoresStage) -> float:
     passes = 2 + 0.6 * (tuning.epochs if tuning else 0)
     runs = ((layer.run, layer.epochs * bool(layer.run.below)) for layer in scores.model.stack)
     costs = [(passes + epochs) * run.pretraining.hidden for run, epochs in runs]
-    return sum(costs) or 5000
+    return (sum(costs) or 5000) * (1 + len(scores.folds))
 
 
 def _run_of(point: Point) -> str:
@@ -89,7 +89,7 @@ class Schedule:
         self._rungs: dict[int, dict[str, str]] = defaultdict(dict)  # by epochs, each row's run
         self._exhausted = self.search.method == "grid"
         # Without the test rows, which must not change what is suggested or pruned.
-        parts = "train", "validation", "unlabelled"
+        parts = "train", "validation", "unlabelled", *plan.corpus.folds
         data = [stage.key for part in parts for stage in plan.corpus.select((part,))]
         asked = repr(plan.spaces), self.search.method, self.metric, plan.sweep.recipe
         code = VERSIONS, constants_for(*DECIDING), KEPT_SHARE, REDRAWS  # verdicts rest on scores
@@ -204,7 +204,9 @@ class Schedule:
             self.store, self._refit_of(row).scores
         ):
             return 0.0
-        return sum(value for name, value in row.metrics.items() if name.startswith("seconds_"))
+        spent = {name: v for name, v in row.metrics.items() if name.startswith("seconds_")}
+        spent["seconds_finetuning"] /= 1 + len(row.scores.folds)
+        return sum(spent.values())
 
     def _add(self, points: list[Point]) -> list[Row]:
         for point in points:

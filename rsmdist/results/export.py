@@ -4,7 +4,9 @@ from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.settings import COLOUR
 from rsmdist.metrics.calibration import calibrate
+from rsmdist.metrics.classification import best_thresholds
 from rsmdist.records import Record, prefixed, section
+from rsmdist.results.held_out import held_out
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row
 from rsmdist.store import graph
@@ -52,12 +54,11 @@ def gather_model(
     record |= {"columns": ledger.data["columns"], "encoding": ledger.data.get("encoding")}
     record["from_table"] = ledger.data["format"] == "table"
     record["label_separator"] = ledger.data.get("label_separator")
-    judged = store.read(row.scores.model.name)
-    if "judged.thresholds" in judged:
-        record["thresholds"] = judged["judged.thresholds"]
-    if ledger.goal.task == "classes" and (held_out := row.scores.model.judge_labels):
-        labels = store.read(held_out.name)["labels"]
-        record["calibration"] = calibrate(labels, judged["judged.scores"])
+    if ledger.goal.task == "classes":
+        labels, scores = held_out(store, row.scores)
+        record["calibration"] = calibrate(labels, scores)
+        if labels.ndim == 2:
+            record["thresholds"] = best_thresholds(labels, scores)
     record |= _features(store, stage.train)
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 

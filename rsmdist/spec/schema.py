@@ -23,6 +23,8 @@ from rsmdist.spec.axes import DISTRIBUTIONS, AsAxis, Space
 from rsmdist.spec.durations import seconds_in
 from rsmdist.spec.fields import Word, axes_of, checked, lower, named
 
+VALIDATION = 0.15
+
 
 def _hidden(value: Any) -> Any:
     limits = Width.__metadata__[0]  # type: ignore[attr-defined]
@@ -86,8 +88,10 @@ class Data(Section):
     """Of text that is not UTF-8, such as `cp1251`. By default it is guessed, and a note says as what."""
     label_separator: Annotated[str, Field(min_length=1)] | None = None
     """Between the labels in a cell, or `none`. By default `;` and `|`."""
-    validation: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    validation: Annotated[float, Field(gt=0, lt=1)] = VALIDATION
     """The share of training rows held out, unless the data has a validation part."""
+    folds: Annotated[int, Field(ge=1, le=20)] = 1
+    """Rank classifiers by [cross-validation](own-data.md#parts) with this many folds. 1 is the single validation part."""
     split_seed: Natural = 0
     """Seeds every split."""
     labelled: Annotated[int, Field(ge=2)] | None = None
@@ -237,6 +241,10 @@ class Sweep(Section):
             raise ValueError(f"features must be left out for data.format: {self.data.format}.")
         if "counts" not in own.media and None in kinds:
             raise ValueError(f"features.kind is required: {', '.join(DESCRIPTORS)} or text.")
+        if self.data.folds > 1 and self.selection == "test":
+            raise ValueError("data.folds has no effect under selection: test. Remove one of them.")
+        if self.data.folds > 1 and self.data.validation != VALIDATION:
+            raise ValueError("data.validation has no effect beside data.folds. Remove one of them.")
         if "text" in kinds and (len(kinds) > 1 or "text" not in own.media):
             raise ValueError("features.kind: text cannot be used on images.")
         return self

@@ -179,6 +179,7 @@ class ModelStage(Stage, version=2):
     measure: Plugin | None = None  # of a user's own objective
     seed: int
     stop_after: int | None  # epochs, for a refit
+    early_stopping: bool = True  # by the rows that judge it, if there are any
     balance: float = 0.0
     learner: Learner
     judging: Judging
@@ -205,7 +206,13 @@ class ModelStage(Stage, version=2):
 
 
 class ScoresStage(Stage):
+    """The inputs `fold1`, `fold2`... are the model once more, each judged by other rows."""
+
     selection: str
     model: ModelStage
     counts: MatrixStage
     labels: LabelsStage | None = None
+
+    @property
+    def folds(self) -> list[ModelStage]:
+        return [cast(ModelStage, v) for role, v in self.inputs.items() if role.startswith("fold")]

@@ -22,7 +22,7 @@ class StageTask(Task):
             self.labels, self.classes = shop.labels(stage.labels), stage.labels.classes
         if stage.balance:
             self.weights = balanced(self.labels, stage.balance)
-        if stage.judge_labels and (measure := stage.goal.measure):
+        if stage.early_stopping and stage.judge_labels and (measure := stage.goal.measure):
             self.judge = partial(measure, shop.labels(stage.judge_labels))
         if stage.layer:
             self.stack, self.encoding = shop.stack(stage.layer), shop.encoding(stage.layer.run)

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from collections import ChainMap
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +15,7 @@ from rsmdist.models.design import fit
 from rsmdist.models.model import Model
 from rsmdist.plugins import Trust
 from rsmdist.records import Record, prefixed, section
+from rsmdist.results.held_out import held_out
 from rsmdist.results.ledger import code_version
 from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
 from rsmdist.store.store import MissingError
@@ -28,6 +30,7 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
     """Store a point's outcome: its scores, or why it can have none."""
     stage = scores.model
     try:
+        folds = [train_model(shop, fold)["spent"] for fold in scores.folds]
         trained, start = train_model(shop, stage), time.monotonic()
         tested, validated = section("judged", trained), {}
         if scores.selection != "test":
@@ -35,6 +38,8 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
             model = Model.from_state(section("model", trained), shop.device, trust)
             tested = _evaluate(shop, stage, model, trained, scores.counts, scores.labels)
             validated = trained.get("judged.metrics", {})
+        if folds:
+            validated = _measured(stage, *held_out(shop.store, scores))["metrics"]
     except FINAL as error:
         shop.store.of(scores).write(scores.name, {"error": str(error)})
         return
@@ -42,8 +47,10 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
         shop.notes.withdraw()
     found = {f"val_{name}": value for name, value in validated.items()}
     found |= {f"test_{name}": value for name, value in tested["metrics"].items()}
-    found["seconds_pretraining"] = sum(trained["spent"].values()) - trained["spent"][stage.key]
-    found["seconds_finetuning"] = trained["spent"][stage.key]
+    trained["spent"] = spent = dict(ChainMap(trained["spent"], *folds))
+    tuning = sum(spent[own.key] for own in (stage, *scores.folds))
+    found["seconds_pretraining"] = sum(spent.values()) - tuning
+    found["seconds_finetuning"] = tuning
     found["seconds_scoring"] = time.monotonic() - start
     kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
     worker = {"host": socket.gethostname(), "ended": time.time()} | (worker or {})
@@ -88,13 +95,16 @@ def _evaluate(
     if not (truth and stage.labels):
         return {"metrics": _perplexity(shop, stage, trained, rows)}
     counts, labels = shop.counts(rows).matrix, shop.labels(truth)
-    if not (measure := stage.goal.measure):
+    if not stage.goal.measure:
         database = model.codes(shop.counts(stage.train).matrix)
         found = retrieve(model.codes(counts), labels, database, shop.labels(stage.labels))
         at = {f"precision_at_{k}": value for k, value in found.precision_at.items()}
         details = {"recall_curve": found.curve.tolist(), "scores": found.average_precisions}
         return details | {"metrics": {"retrieval_map": found.mean_average_precision} | at}
-    scores = model.scores(counts)
+    return _measured(stage, labels, model.scores(counts))
+
+
+def _measured(stage: ModelStage, labels: np.ndarray, scores: np.ndarray) -> Record:
     if not np.isfinite(scores).all():
         raise DivergedError("The model's outputs are not finite. Lower its learning rates.")
     precisions = metrics.class_average_precisions(label_matrix(labels, scores.shape[1]), scores)
@@ -106,7 +116,7 @@ def _evaluate(
         out["confusion"] = confusion = metrics.confusion_matrix(labels, scores)
         overall["accuracy"] = metrics.accuracy(labels, scores)
         overall["macro_f1"] = metrics.macro_f1(confusion)
-    if stage.objective not in overall:
+    if stage.objective not in overall and (measure := stage.goal.measure):
         overall[stage.objective] = measure(labels, scores)
     return out | {"metrics": overall}
 
@@ -115,16 +125,16 @@ def _perplexity(shop: Workshop, stage: ModelStage, trained: Record, rows: Matrix
     from rsmdist.models import likelihood
 
     effort = stage.judging.ais_steps or 0, stage.seed
-    train, held_out = shop.counts(stage.train).matrix, shop.counts(rows).matrix
+    train, tested = shop.counts(stage.train).matrix, shop.counts(rows).matrix
     if stage.layer:
         encoding = shop.encoding(stage.layer.run)
         model = shop.stack(stage.layer)[0]
         found = likelihood.perplexity(model, shop.rows(encoding, rows), *effort)
-        train, held_out = encoding.apply(train), encoding.apply(held_out)
+        train, tested = encoding.apply(train), encoding.apply(tested)
     else:
-        found = likelihood.topic_perplexity(trained["topics"], trained["prior"], held_out, *effort)
+        found = likelihood.topic_perplexity(trained["topics"], trained["prior"], tested, *effort)
     if not np.isfinite(found.value):
         raise DivergedError("The model's perplexity is not finite. Lower its learning rate.")
-    unigram = likelihood.unigram_perplexity(train, held_out)
+    unigram = likelihood.unigram_perplexity(train, tested)
     own = {"perplexity": found.value, "perplexity_error": found.error}
     return own | {"unigram_perplexity": unigram}
