@@ -10,6 +10,7 @@ import ray
 from rsmdist.cluster.capacity import TOO_LARGE, Capacity
 from rsmdist.cluster.demand import Demand
 from rsmdist.cluster.resources import whereabouts
+from rsmdist.cluster.session import abandon
 from rsmdist.cluster.tasks import RETRIES, call, finished, prepared, result
 from rsmdist.errors import WorkError
 from rsmdist.progress import bar
@@ -61,12 +62,13 @@ class Pool:
                 for reference in finished(self.running):
                     yield from self._collect(reference)
         finally:
-            demand.withdraw()
-            for reference, (_, worker) in self.running.items():
-                if not worker:
-                    ray.cancel(reference)
-            for worker in list(self.workers):
-                self._dismiss(worker)
+            if (
+                ray.is_initialized()
+            ):  # a generator can outlive the connection, and Ray would start anew
+                demand.withdraw()
+                abandon(own for own, (_, worker) in self.running.items() if not worker)
+                for worker in list(self.workers):
+                    self._dismiss(worker)
 
     def _worth(self, jobs: int) -> int:
         """In GPU workers."""

@@ -7,8 +7,9 @@ import secrets
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from logging import ERROR
 from pathlib import Path
 
@@ -35,6 +36,7 @@ _JOINING = _QUIET | {"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}  # a Ray job may name 
 # command lines and URIs.
 _SOCKET_FOLDER = re.compile(r"[\w/.-]{1,39}", re.ASCII)
 _SHORT_PARENTS = ("/tmp", "/var/tmp", "/dev/shm")
+_borrowed = ContextVar("whether the connection is the caller's", default=False)
 
 
 @contextmanager
@@ -43,7 +45,8 @@ def connected(address: str | None) -> Iterator[bool]:
     read_switch()
     if ray.is_initialized():
         _check_switch()
-        yield True
+        with _borrowed.set(True):
+            yield True
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     with ExitStack() as stack:
@@ -56,6 +59,16 @@ def connected(address: str | None) -> Iterator[bool]:
         finally:
             gc.collect()  # a handle that another thread frees during the shutdown ends the process
             ray.shutdown()
+
+
+def abandon(references: Iterable[ray.ObjectRef]) -> None:
+    """Tasks would keep a cluster large for as long as a caller's connection stays open.
+
+    On one of our own they end with it, as cancelling a task that is just ending can abort Ray.
+    """
+    if _borrowed.get():
+        for reference in references:
+            ray.cancel(reference)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import ray
 from ray import exceptions
 from ray.exceptions import RayError, RayTaskError, WorkerCrashedError
 
+from rsmdist.cluster.session import abandon
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
 from rsmdist.progress import bar, say
@@ -92,9 +93,8 @@ def as_completed(jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
                 return
             for reference in finished(running):
                 yield running.pop(reference), result(reference)
-    finally:  # on a connection that stays open, they would keep the cluster large
-        for reference in running:
-            ray.cancel(reference)
+    finally:
+        abandon(running)
 
 
 def finished(references: Collection[Any]) -> list[Any]:
