@@ -84,6 +84,7 @@ def word_model(classes=TOPICS, **record):
     owners = np.repeat(np.arange(len(words)), [*map(len, words)])
     weights = np.eye(len(words), dtype=np.float32)[owners]
     usual = {
+        "about": {},
         "classes": list(classes),
         "medium": "text",
         "columns": {},

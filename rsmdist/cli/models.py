@@ -35,7 +35,7 @@ def export(
     address: Address = None,
 ) -> None:
     """Write the winner as one self-contained model folder."""
-    from rsmdist.estimators.saved import holds_another
+    from rsmdist.estimators.saved import SETTINGS, holds_another
     from rsmdist.results.export import choose, gather_model
     from rsmdist.results.ledger import Ledger
     from rsmdist.tracking.upkeep import settle
@@ -43,6 +43,11 @@ def export(
     ledger = Ledger.load(workdir, name)
     settle(workdir, [name])
     row, stage = choose(ledger, run), None
+    taken = InputError(
+        f"{folder} is a file, or holds another model. Choose another folder, or pass --force to replace the model."
+    )
+    if folder.is_file() or (all_rows and not force and (folder / SETTINGS).exists()):
+        raise taken
     if all_rows:
         from rsmdist.driver import train_on_all_rows
 
@@ -51,10 +56,8 @@ def export(
     elif address:
         raise InputError("--address has an effect only with --all-rows.")
     model = gather_model(ledger, row, stage)
-    if folder.is_file() or (not force and holds_another(folder, model)):
-        raise InputError(
-            f"{folder} is a file, or holds another model. Choose another folder, or pass --force to replace the model."
-        )
+    if not force and holds_another(folder, model):
+        raise taken
     model.save(folder)
     print(folder)
     if names := [f"--trust {own['name']}" for own in model.code]:

@@ -21,13 +21,14 @@ MAX_LENGTH = 2**24  # float32 counts whole numbers up to here
 MAX_COLUMNS = 5_000_000
 
 
-def read(source: Source) -> Dataset:
+def read(source: Source, only: str = "") -> Dataset:
+    """`only` is the stem of a folder's one part that is wanted."""
     lone = file_at(source.path)
     listing = Listing([lone], []) if lone else list_files(source.path)
     files = {file.name.lower(): file for file in listing.files if len(file.parts) == 1}
     stems = {TRAIN: source.train or TRAIN, TEST: source.test or TEST}
-    if lone:
-        stems = {UNSPLIT: lone.name.rsplit(".", 1)[0]}
+    if lone or only:
+        stems = {UNSPLIT: lone.name.rsplit(".", 1)[0] if lone else only}
     found = {part: _sources(files, stem.lower()) for part, stem in stems.items()}
     for part, sources in found.items():
         if "words" not in sources:

@@ -1,14 +1,16 @@
 """Labelled data for a trained model, in any format that a sweep reads."""
 
+import posixpath
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from rsmdist.data import counts
 from rsmdist.data.classes import identity
 from rsmdist.data.counts import fitted
-from rsmdist.data.dataset import TRAIN, Columns, Dataset, Source
+from rsmdist.data.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset, Source
 from rsmdist.data.inputs import Expected
 from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, file_at, list_files
@@ -24,7 +26,8 @@ def read_labelled(path: str, expected: Expected, classes: list[str]) -> Dataset:
         raise InputError(" ".join(dataset.problems))
     if not (usable := dataset.labelled).any():
         raise InputError(f"No row of {path} has a label. `rsmdist predict` takes such data.")
-    training = usable & (dataset.parts == TRAIN)
+    tested = (usable & (dataset.parts == TEST)).any()  # a refit learns the validation rows too
+    training = usable & np.isin(dataset.parts, [TRAIN, VALIDATION] if tested else [TRAIN])
     training &= (usable & ~training).any()  # a lone training part must be what is meant
     unused = {
         "unlabelled row": [dataset.items[row].name for row in np.flatnonzero(~usable)],
@@ -46,6 +49,8 @@ def _read(location: str, expected: Expected, classes: list[str]) -> Dataset:
         tops = {identity(own.parts[0]) for own in files if len(own.parts) > 1}
         if tops & set(map(identity, classes)) and not any(is_table(own.name) for own in files):
             return FORMATS["folders"].read(source)
+    if expected.medium == "counts" and (part := _lone_part(location)):
+        return counts.read(replace(source, path=part[0]), only=part[1])
     if expected.from_table:
         with suppress(InputError):
             columns: Columns = expected.columns | {"group": []}
@@ -61,6 +66,17 @@ def _read(location: str, expected: Expected, classes: list[str]) -> Dataset:
     if found.counts and (file := file_at(location)):  # a lone file with labels is svmlight
         found.counts["words"] = fitted(file, found.counts["words"], [], expected.width, found.notes)
     return found
+
+
+def _lone_part(location: str) -> tuple[str, str] | None:
+    """The folder and the stem of a matrix with its labels beside it, if there is no other part."""
+    if file_at(location):
+        stem = location.rsplit(".", 1)[0]
+        labelled = any(file_at(f"{stem}_labels.{end}") for end in ("npy", "txt"))
+        return posixpath.split(stem) if labelled and not location.endswith(".svmlight") else None
+    names = (file.name.lower().rpartition("_labels.") for file in list_files(location).files)
+    stems = {stem for stem, _, end in names if stem and end in ("npy", "txt")}
+    return (location, stems.pop()) if len(stems) == 1 and TRAIN not in stems else None
 
 
 def _renumber(dataset: Dataset, classes: list[str]) -> None:

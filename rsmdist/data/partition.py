@@ -11,6 +11,7 @@ from rsmdist.data.splits import hold_out, hold_out_groups, limit_labels
 from rsmdist.errors import counted, some
 
 TEST_SHARE = 0.2  # where the data has no test rows of its own
+UNEVEN = 3  # times the smallest fold's rows
 
 
 class Partition(NamedTuple):
@@ -136,6 +137,12 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     elif len(rows.validation) < 30 and not dataset.folds:
         few = counted(len(rows.validation), "validation row")
         notes.append(f"With only {few}, the ranking is largely chance.")
+    folds = [rows.validation, *dataset.folds]
+    if dataset.folds and max(sizes := [*map(len, folds)]) > UNEVEN * min(sizes) > 0:
+        notes.append(
+            f"The folds have {some([f'{n:,}' for n in sizes], len(sizes))} rows, so their models differ much. "
+            "Large groups, rare classes or a validation part of the data's own make them uneven."
+        )
     if supervised:
         names = np.array(dataset.classes, object)
         trained, validated, tested = map(dataset.class_sizes, rows[:3])
@@ -147,6 +154,7 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
                 f"No training row has the class {some(names[untrained])}, so the "
                 f"{counted(held_out[untrained].sum(), 'held-out row')} of it will count as errors of the model."
             )
-        if (rare := (trained > 0) & (validated == 0)).any():
+        lone = np.count_nonzero([*map(dataset.class_sizes, folds)], axis=0) < 2
+        if (rare := (trained > 0) & (lone if dataset.folds else validated == 0)).any():
             notes.append(f"These classes have too few rows to validate: {some(names[rare])}.")
     return problems, notes

@@ -13,13 +13,15 @@ from rsmdist.metrics.review import Review
 
 
 def evaluate(model: SavedModel, dataset: Dataset, encoding: str | None) -> dict[str, Any]:
-    """Of data that `read_labelled` gave. It gains a note on whatever lowers the scores unfairly."""
+    """Of data that `read_labelled` gave. It gains a note on whatever distorts the scores."""
     captions = [item.caption for item in dataset.items]
     blocks = list(model.scored(_contents(model, dataset, encoding), captions))
     names, marks = [item.name for item in dataset.items], [m for _, own in blocks for m in own]
     if blank := [name for name, mark in zip(names, marks, strict=True) if mark]:
         which = f"{counted(len(blank), 'row')} with {BLANK[model.medium]}"
         dataset.notes.append(f"The labels of {which} are mere guesses: {some(blank)}.")
+    if model.about.get("all_rows"):
+        dataset.notes.append("This model learnt its sweep's test rows too. Only new data tests it.")
     scores = np.concatenate([own for own, _ in blocks])
     review = Review(dataset.labels, scores, model.record.get("thresholds"), dataset.classes)
     classes = [own for own in review.each_class() if own["seen"] or own["rows"]]

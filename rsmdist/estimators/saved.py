@@ -133,7 +133,7 @@ class SavedModel:
         return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
 
     def labels(self, scores: np.ndarray) -> list[list[str]]:
-        """The classes that each row of scores stands for, likeliest first."""
+        """The classes that each row of scores stands for, the highest score first."""
         if "thresholds" not in self.record:
             return [[self.classes[best]] for best in scores.argmax(1)]
         present = map(np.flatnonzero, scores > self.record["thresholds"])

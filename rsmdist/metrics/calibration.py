@@ -50,8 +50,8 @@ def _sigmoids(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     known, scores = labels != IGNORE, scores.clip(-REACH, REACH)
     present, absent = (labels == 1).sum(0), (labels == 0).sum(0)
     wanted = np.where(labels == 1, (present + 1) / (present + 2), 1 / (absent + 2))
-    middle = scores.mean(0)
-    unit = (scores - middle).std() or 1.0
+    middle = (scores * known).sum(0) / known.sum(0).clip(1)
+    unit = ((scores - middle) * known).std() or 1.0
     inputs = (scores - middle) / unit
 
     def loss(own: np.ndarray) -> tuple[float, np.ndarray]:

@@ -45,7 +45,11 @@ class Review:
     def intervals(self) -> dict[str, list[float]]:
         rng, count = np.random.default_rng(0), len(self.truth)
         draws = [self.metrics(rng.integers(count, size=count)) for _ in range(RESAMPLES)]
-        return {n: np.percentile([own[n] for own in draws], [2.5, 97.5]).tolist() for n in draws[0]}
+        out = {}
+        for name, value in self.metrics().items():  # resampling favours a rare class's AP
+            found = np.array([own[name] for own in draws])
+            out[name] = np.percentile(found - found.mean() + value, [2.5, 97.5]).clip(0, 1).tolist()
+        return out
 
     def each_class(self) -> list[dict[str, Any]]:
         measures = np.transpose(self._by_class(slice(None))).tolist()

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from rsmdist.data.labels import IGNORE, label_matrix
+from rsmdist.data.labels import label_matrix
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.learner import Truth
 from rsmdist.models.model import Kernel, Linear, Topics, dense, run_steps
@@ -38,7 +38,7 @@ def _one_versus_all(
     labels, classes, _ = truth
     out = Linear(np.zeros((width, classes), np.float32), np.zeros(classes, np.float32))
     for i, column in enumerate(label_matrix(labels, classes).T):
-        known = np.flatnonzero(column != IGNORE)
+        known = truth.counting(column)
         wanted = column[known] == 1
         if wanted.any() and not wanted.all():
             out.weights[:, i], out.bias[i] = fit(known, wanted)

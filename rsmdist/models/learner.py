@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from rsmdist.data.labels import IGNORE
 from rsmdist.metrics.objectives import Objective
 from rsmdist.models.settings import Recipe, recipe_named
 from rsmdist.settings import Choices, Settings
@@ -58,6 +59,10 @@ class Truth(NamedTuple):
     labels: np.ndarray
     classes: int
     weights: np.ndarray | None
+
+    def counting(self, labels: np.ndarray) -> np.ndarray:
+        """The rows that have one of these labels, and a weight."""
+        return np.flatnonzero((labels != IGNORE) & (self.weights is None or self.weights > 0))
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rsmdist.data.labels import IGNORE
 from rsmdist.errors import InputError
 from rsmdist.models.learner import Facts, Shape, Task
 from rsmdist.models.rivals import OnWeights
@@ -41,7 +40,7 @@ class OwnClassifier(OnWeights):
         from sklearn.utils.validation import has_fit_parameter
 
         def fitted(labels: np.ndarray) -> Any:
-            known = np.flatnonzero(labels != IGNORE)
+            known = task.truth.counting(labels)
             if len(np.unique(labels[known])) < 2:
                 return bool(labels[known].any())
             machine = make(**_with_keys(self.params, _number))
@@ -52,7 +51,9 @@ class OwnClassifier(OnWeights):
             weights = task.truth.weights_of(known)
             more = {} if weights is None else {"sample_weight": weights}
             if more and not has_fit_parameter(machine, "sample_weight"):
-                raise InputError(f"{self.kind} takes no sample_weight. Set model.balance to 0.")
+                raise InputError(
+                    f"{self.kind} takes no sample_weight, so it needs a balance of 0 and no other weights."
+                )
             machine.fit(_as_wanted(machine, rows[known]), labels[known], **more)
             return machine
 
@@ -67,7 +68,9 @@ class OwnClassifier(OnWeights):
                     f"{self.kind} holds something that skops cannot store, such as a lambda or a "
                     f"tensor ({error}). Keep only arrays, estimators and named functions in it."
                 ) from error
-        columns = [] if several else np.unique(task.labels).tolist()
+        columns = (
+            [] if several else np.unique(task.labels[task.truth.counting(task.labels)]).tolist()
+        )
         trust = Trust(folder=self.code.folder, wholly=True)
         return [Machines(self.code, np.frombuffer(data, np.uint8), task.classes, columns, trust)]
 

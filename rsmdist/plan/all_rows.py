@@ -20,7 +20,9 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
     if not ledger.origin:
         raise InputError(f"An earlier release ran {ledger.name}. Run it again first.")
     if not (corpus := corpus_of(ledger)):
-        raise InputError(f"The data of {ledger.name} has moved or changed. Run the sweep again.")
+        raise InputError(
+            f"The data at {ledger.data['path']} has moved or changed. Run the sweep again."
+        )
     sweep = sweep_of(ledger, row.params["recipe"])
     for own in set(plugins_in([row.scores])) - {row.scores.model.measure}:
         if sweep.beside(Path(own.folder)).plugin(own.name).digest != own.digest:

@@ -68,9 +68,10 @@ class Row:
 
 
 def outcome_of(store: Store, scores: ScoresStage) -> Record | None:
-    """A point's stored scores or failure. Scores count only while their model is whole."""
-    outcome = (store := store.of(scores)).meta(scores.name)
-    return outcome if outcome and ("error" in outcome or store.has(scores.model.name)) else None
+    """A point's stored scores or failure. Scores count only while their models are whole."""
+    outcome = store.of(scores).meta(scores.name)
+    whole = (store.of(own).has(own.name) for own in (scores.model, *scores.folds))
+    return outcome if outcome and ("error" in outcome or all(whole)) else None
 
 
 def ranking_metric(objective: str, selection: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
@@ -61,10 +62,22 @@ def test_svmlight_counts_may_end_in_empty_columns(tmp_path):
     assert printed("evaluate", tmp_path / "model", data)["metrics"]["accuracy"] == 0.75
 
 
+@pytest.mark.parametrize("name", ["new", "new/test.npz"])
+def test_counts_need_only_one_part(tmp_path, name):
+    word_model({"0": "a", "1": "b"}, medium="counts", width=2, sources=["words"]).save(
+        tmp_path / "m"
+    )
+    (folder := tmp_path / "new").mkdir()
+    sp.save_npz(folder / "test.npz", sp.csr_array([[1, 0], [0, 1], [0, 2], [3, 0]]))
+    np.save(folder / "test_labels.npy", [0, 1, 1, 1])
+    assert printed("evaluate", tmp_path / "m", tmp_path / name)["metrics"]["accuracy"] == 0.75
+
+
 def test_rows_for_training_or_without_a_label_are_named_and_not_scored(model, tmp_path):
     rows = [["tax", "billing", "train"], ["tax", "", "test"], ["tax", "login", "test"]]
+    rows += [["tax tax", "billing", "validation"]]
     shown = invoke("evaluate", model, write_table(tmp_path / "new.csv", rows))
-    assert "1 unlabelled row" in shown.stderr and "1 training row" in shown.stderr
+    assert "1 unlabelled row" in shown.stderr and "2 training rows" in shown.stderr
     assert shown.stdout.startswith("1 row.") and "taken for" in shown.stdout
 
 

@@ -58,6 +58,17 @@ def test_each_kind_heeds_them(kind):
     assert np.array_equal(scores, model.decision_function(counts))
 
 
+@pytest.mark.parametrize("kind", ["svm", "kernel-svm", "sklearn.svm:SVC"])
+def test_a_weight_of_zero_leaves_a_row_out(kind):
+    counts, labels = topic_counts(150, length=6)
+    kept, model = (
+        (labels != 1) & (np.arange(150) > 40),
+        rsmdist.Classifier(kind=kind, weighting="tf"),
+    )
+    without = model.fit(counts[kept], labels[kept]).predict(counts)
+    assert np.array_equal(without, model.fit(counts, labels, sample_weight=kept).predict(counts))
+
+
 @pytest.mark.parametrize("weights", [[1, 2], [-1] * 150, [np.nan] * 150, [0] * 150])
 def test_weights_that_cannot_be_meant_are_refused(weights):
     with pytest.raises(rsmdist.InputError, match="(?i)weight"):

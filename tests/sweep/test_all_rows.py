@@ -44,7 +44,10 @@ def test_a_class_that_only_test_rows_have_is_learnt(local_ray, tmp_path, workdir
     assert whole.predict("a lawyer in court") == ["legal"] != refit.predict(rows[0][0] + " court")
     assert whole.about["all_rows"] and whole.about["metrics"] == {} != refit.about["metrics"]
     assert refit.predict_proba([row[0] for row in rows[:90]]).max(1).min() > 0.5
+    assert "test rows too" in invoke("evaluate", tmp_path / "all", table).stderr
     write_table(table, rows[1:])
+    with pytest.raises(rsmdist.InputError, match="holds another model"):  # before any work
+        invoke("export", "a", tmp_path / "refit", "--all-rows", "--workdir", workdir)
     ledger = Ledger.load(workdir, "a")
     with pytest.raises(rsmdist.InputError, match="has moved or changed"):
         on_all_rows(ledger, ledger.winner)

@@ -13,6 +13,7 @@ import rsmdist
 from rsmdist.data.groups import names_of
 from rsmdist.data.partition import partition
 from rsmdist.plan.schedule import Schedule
+from rsmdist.results.export import gather_model
 from rsmdist.results.held_out import held_out
 from rsmdist.store import graph
 from rsmdist.store.stages import of_kind
@@ -20,6 +21,7 @@ from tests.data.test_groups import GROUP, HEADER, visits
 from tests.data.test_splits import dataset
 from tests.samples import counts_folder, counts_sweep, tickets, write_table
 from tests.sweep.by_hand import ByHand, plan_of
+from tests.tracking.mirrored import swept_by_hand
 
 FOLDS = "data.folds=5"
 
@@ -63,11 +65,39 @@ def test_folds_share_only_what_uses_no_label(tmp_path, vocabulary, runs):
     more = f"features.vocabulary={vocabulary}", "finetune.epochs=3"
     plan, point, record = scored(sweep, tmp_path, *more)
     assert len(of_kind([point.scores], graph.RunStage)) == runs
+    assert not Schedule(plan).pending
     assert record["best_epoch"] == 3 and not record["curves"]["finetune_score"]
     for model in (point.model, *point.scores.folds):
         taught = [own for own in of_kind([model], graph.LabelsStage) if own != model.judge_labels]
         seen = np.concatenate([plan.corpus.chosen[own] for own in taught])
         assert not set(seen) & {*plan.corpus.chosen[model.judge_labels], *plan.corpus.parts.test}
+    plan.store.remove(point.scores.folds[-1].name)
+    assert Schedule(plan).pending
+
+
+def test_a_tag_that_one_row_has_spoils_neither_thresholds_nor_probabilities(tmp_path, workdir):
+    rows = [
+        [text, f"{label};rare" if n == 1 else label, part]
+        for n, (text, label, part) in enumerate(tickets())
+    ]
+    sweep = on_texts(write_table(tmp_path / "a.csv", rows), kind="svm")
+    ledger = swept_by_hand(sweep, workdir, FOLDS)
+    model, texts = gather_model(ledger, ledger.winner), [row[0] for row in rows[::5]]
+    assert ledger.winner.metrics["val_map"] > 0.95
+    assert not any("rare" in labels for labels in model.predict(texts))
+    found = dict(zip(model.classes, model.predict_proba(texts).T, strict=True))
+    assert np.ptp(found["login"]) > 0.9 and found["rare"].max() < 0.1
+
+
+def test_uneven_folds_and_classes_in_only_one_are_named(tmp_path):
+    rows = [
+        [text, label, "unknown" if n < 700 else who]
+        for n, (text, label, who) in enumerate(visits())
+    ]
+    rows += [["a lone visit", "cured", "x"]]
+    sweep = on_texts(write_table(tmp_path / "a.csv", rows, HEADER), kind="svm")
+    uneven, rare = plan_of(sweep, tmp_path, FOLDS, GROUP).corpus.dataset.notes
+    assert uneven.startswith("The folds have") and rare.endswith("validate: cured.")
 
 
 def test_labels_that_depend_on_the_group_alone_validate_at_chance(tmp_path):
