@@ -20,7 +20,8 @@ class SoftmaxTargets:
         self.weights = weights
 
     def prior_logits(self) -> Tensor:
-        return (self.labels.bincount(self.weights, self.classes) + 0.5).log().log_softmax(0)
+        sizes = self.labels.bincount(self.weights, minlength=self.classes)
+        return (sizes + 0.5).log().log_softmax(0)
 
     def loss(self, logits: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
         """The summed cross-entropy of these rows, and its negative gradient by the logits.

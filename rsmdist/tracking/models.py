@@ -32,7 +32,7 @@ class Served:
         model, captions = self.model, None
         if model.medium != "counts":
             captions = inputs["caption"].fillna("") if "caption" in inputs else None
-            cells = inputs[COLUMNS[model.medium]].fillna("")
+            cells = pandas.Series(inputs[COLUMNS[model.medium]]).fillna("")
             inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in cells]
         if not model.classifies:
             return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
