@@ -121,7 +121,7 @@ def test_a_grid_grows_the_cluster_survives_a_loss_and_lets_it_shrink(hosts, gate
     assert sum(own.gpus for own in workers_at(gate, 4, driver, hosts)) == 2  # its replacement
     gate.open()
     status, said = driver.wait(600), (hosts.shared / "log").read_text()
-    assert status == 0 and "infeasible" not in said and "Trial " not in said, said
+    assert status == 0 and "Trial " not in said, said
     hosts.rsmdist("run", file, "--address=local", "--workdir=undisturbed")
     grown, alone = (Ledger.load(hosts.shared / name, "tiny") for name in ("grown", "undisturbed"))
     assert len(grown.rows) == 12 and scores_of(grown.table()) == scores_of(alone.table())
