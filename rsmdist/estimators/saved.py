@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 FORMAT = 3  # an earlier reader would count other words
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
 BLOCK = 4096  # inputs whose counts exist at one time
+SCORES = 2**19  # that exist at one time, with their probabilities
 BLANK = {"text": "no known word", "images": "no descriptors", "counts": "no counts"}
 
 
@@ -109,9 +110,11 @@ class SavedModel:
             raise InputError(
                 "This model was trained without an output layer. It gives codes and searches, but no labels."
             )
-        for counts in self._blocks(inputs, captions):
-            blank = (counts.sum(1) == 0).tolist()
-            yield self._model.scores(counts), [BLANK[self.medium] * row for row in blank]
+        step = max(1, SCORES // len(self.classes))
+        for block in self._blocks(inputs, captions):
+            for counts in (block[top : top + step] for top in range(0, block.shape[0] or 1, step)):
+                blank = (counts.sum(1) == 0).tolist()
+                yield self._model.scores(counts), [BLANK[self.medium] * row for row in blank]
 
     def _warning(self, inputs: Any, captions: Sequence[str] | None) -> Iterator[np.ndarray]:
         marks: list[str] = []
