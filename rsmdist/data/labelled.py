@@ -9,7 +9,6 @@ import numpy as np
 
 from rsmdist.data import counts
 from rsmdist.data.classes import identity
-from rsmdist.data.counts import fitted
 from rsmdist.data.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset, Source
 from rsmdist.data.inputs import Expected
 from rsmdist.data.layouts import look_at
@@ -64,7 +63,9 @@ def _read(location: str, expected: Expected, classes: list[str]) -> Dataset:
         )
     found = layout.read()
     if found.counts and (file := file_at(location)):  # a lone file with labels is svmlight
-        found.counts["words"] = fitted(file, found.counts["words"], [], expected.width, found.notes)
+        found.counts["words"] = counts.fitted(
+            file, found.counts["words"], [], expected.width, found.notes
+        )
     return found
 
 

@@ -114,11 +114,7 @@ class _Classifier(ClassifierMixin, _Whole):
         weights *= balanced(task.labels, design.balance_for(choices, facts, kind_named(name)))
         if not weights.any():
             raise InputError("Every sample_weight is zero. At least one must be above it.")
-        if (
-            labels.ndim == 1
-            and len({*task.labels[weights > 0]}) == 1 < len(classes)
-            and not weights.all()
-        ):
+        if labels.ndim == 1 and len(np.unique(task.labels[weights > 0])) == 1 < len(classes):
             raise InputError("Only one class has rows with a weight above zero.")
         task.weights = None if (weights == 1).all() else weights
         self._learn(name, choices, facts, task)

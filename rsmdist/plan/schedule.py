@@ -61,7 +61,7 @@ def leaf_cost(scores: ScoresStage) -> float:
     passes = 2 + 0.6 * (tuning.epochs if tuning else 0)
     runs = ((layer.run, layer.epochs * bool(layer.run.below)) for layer in scores.model.stack)
     costs = [(passes + epochs) * run.pretraining.hidden for run, epochs in runs]
-    return (sum(costs) or 5000) * (1 + len(scores.folds))
+    return (sum(costs) or 5000) * len(scores.models)
 
 
 def _run_of(point: Point) -> str:
@@ -205,7 +205,7 @@ class Schedule:
         ):
             return 0.0
         spent = {name: v for name, v in row.metrics.items() if name.startswith("seconds_")}
-        spent["seconds_finetuning"] /= 1 + len(row.scores.folds)
+        spent["seconds_finetuning"] /= len(row.scores.models)
         return sum(spent.values())
 
     def _add(self, points: list[Point]) -> list[Row]:

@@ -9,9 +9,8 @@ from rsmdist.store.store import Store
 
 def held_out(store: Store, scores: ScoresStage) -> tuple[np.ndarray, np.ndarray]:
     """The labels and the class scores, of all folds."""
-    models = scores.model, *scores.folds
-    found = [store.of(own).read(own.name)["judged.scores"] for own in models]
-    return np.concatenate([_labels(store, own) for own in models]), np.concatenate(found)
+    found = [store.of(own).read(own.name)["judged.scores"] for own in scores.models]
+    return np.concatenate([_labels(store, own) for own in scores.models]), np.concatenate(found)
 
 
 def _labels(store: Store, model: ModelStage) -> np.ndarray:

@@ -70,7 +70,7 @@ class Row:
 def outcome_of(store: Store, scores: ScoresStage) -> Record | None:
     """A point's stored scores or failure. Scores count only while their models are whole."""
     outcome = store.of(scores).meta(scores.name)
-    whole = (store.of(own).has(own.name) for own in (scores.model, *scores.folds))
+    whole = (store.of(own).has(own.name) for own in scores.models)
     return outcome if outcome and ("error" in outcome or all(whole)) else None
 
 

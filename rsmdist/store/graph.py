@@ -216,3 +216,8 @@ class ScoresStage(Stage):
     @property
     def folds(self) -> list[ModelStage]:
         return [cast(ModelStage, v) for role, v in self.inputs.items() if role.startswith("fold")]
+
+    @property
+    def models(self) -> list[ModelStage]:
+        """The point's own, and then those of the other folds."""
+        return [self.model, *self.folds]

@@ -48,7 +48,7 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
     found = {f"val_{name}": value for name, value in validated.items()}
     found |= {f"test_{name}": value for name, value in tested["metrics"].items()}
     trained["spent"] = spent = dict(ChainMap(trained["spent"], *folds))
-    tuning = sum(spent[own.key] for own in (stage, *scores.folds))
+    tuning = sum(spent[own.key] for own in scores.models)
     found["seconds_pretraining"] = sum(spent.values()) - tuning
     found["seconds_finetuning"] = tuning
     found["seconds_scoring"] = time.monotonic() - start
