@@ -1,5 +1,6 @@
 import argparse
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -7,9 +8,18 @@ GROUPS = ("waiting", "training", "features", "sweeps", "reading", "scaling", "sh
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description="Needs RSMDIST_DATA.")
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)} and gpu")
+    parser.add_argument(
+        "groups", nargs="*", help=f"any of {', '.join(GROUPS)} and of gpu, panel and choosing"
+    )
     parser.add_argument("--voc", type=Path, default="~/rsmdist-data/VOCdevkit/VOC2007")
+    parser.add_argument("--clones", type=Path, default="~/rsmdist-data/panel", help="of the panel")
     options = parser.parse_args()
+    if panels := {"panel", "choosing"} & set(options.groups):
+        if len(options.groups) > 1:
+            parser.error("the panel has a table of its own, so name no other group")
+        sys.exit(
+            import_module("benchmarks.panel").main(options.clones.expanduser(), "panel" in panels)
+        )
     if "RSMDIST_DATA" not in os.environ or set(options.groups) - {*GROUPS, "gpu"}:
         parser.error("set RSMDIST_DATA to the folder of counts, and name only known groups")
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the peers down

@@ -178,7 +178,7 @@ def _ledger(plan: Plan, schedule: Schedule, workdir: Path) -> Ledger:
         selection=sweep.selection,
         classes=corpus.dataset.classes,
         medium=sweep.medium,
-        data=sweep.data.model_dump(),
+        data=sweep.data.model_dump() | {"folds": 1 + len(corpus.folds)},
         data_summary=corpus.summary(),
         data_fingerprint=corpus.fingerprint,
         code_version=code_version(),

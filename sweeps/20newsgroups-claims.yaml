@@ -9,3 +9,4 @@ features: {kind: text, words: 2000, vocabulary: [frequency, infogain]}
 model:
   - {kind: [rsm, dbn], hidden: 512, epochs: [0, 10, 40]}
   - {kind: mlp}
+finetune: {direct: 0}  # the networks alone

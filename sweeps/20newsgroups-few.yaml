@@ -6,8 +6,9 @@ data:
   train: 20news-bydate-train
   test: 20news-bydate-test
   labelled: 10
+  folds: 1
 features: {kind: text, words: 20000}
 model:
   - {kind: rsm, hidden: 256, epochs: [0, 12]}  # 0: without pre-training
   - {kind: svm, c: [0.3, 1, 3]}
-finetune: {rounds: [0, 3]}  # of self-training
+finetune: {rounds: [0, 3], direct: 0}  # rounds of self-training

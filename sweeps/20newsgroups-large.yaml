@@ -9,4 +9,4 @@ features: {kind: text, words: 60000}
 model:
   - {kind: rsm, hidden: 512, epochs: [0, 5]}  # 0: without pre-training
   - {kind: svm, c: [0.3, 1, 3]}
-finetune: {epochs: 10, input_dropout: 0.4, label_smoothing: 0.9}
+finetune: {epochs: 10, input_dropout: 0.4, label_smoothing: 0.9, direct: 0}

@@ -10,3 +10,4 @@ model:
   - {kind: rsm, hidden: [512, 1024], epochs: [0, 10, 20]}  # 0: without pre-training
   - {kind: svm, c: [0.1, 0.3, 1]}
   - {kind: kernel-svm}
+finetune: {direct: 0}  # the networks alone

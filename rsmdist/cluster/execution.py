@@ -63,19 +63,21 @@ def _attempt(schedule: Schedule, capacity: Capacity, changed: Callable[[], None]
         matrices = features.provide([point.scores for point in schedule.pending + possible])
         plan.sizes.refresh()
         run_trials(schedule, matrices, capacity, changed)
-    if refits := [point.scores for point in schedule.refits()]:
-        changed()
-        _refit(plan, refits, features)
+    for _ in ("the blend", "the refit"):
+        if leaves := [point.scores for point in schedule.refits()]:
+            changed()
+            _refit(plan, leaves, features)
     if lost := find_losses(schedule):
         raise MissingError(lost[0].name)
 
 
 def _refit(plan: Plan, leaves: list[ScoresStage], features: FeatureMaker) -> None:
     """The leaves differ only in their seeds."""
-    title, matrices = "Refitting the winner", features.provide(leaves)
+    title = "Blending" if leaves[0].model.judge_labels else "Refitting the winner"
+    matrices = features.provide(leaves)
     memory = Reservations(plan, leaves, features.capacity.nodes)
     jobs = [(score_alone, plan.store, matrices, [leaf]) for leaf in leaves]
-    if leaves[0].model.learner.uses_gpu:
+    if any(own.learner.uses_gpu for own in leaves[0].model.members or [leaves[0].model]):
         run_long(title, features.capacity, jobs, memory.need(leaves), memory.most)
     else:
         run_all(title, [call.options(memory=memory.most).remote(*job) for job in jobs])

@@ -51,6 +51,10 @@ class Item(NamedTuple):
     digest: str = ""  # of the content alone
     mirrored: bool = False
 
+    @property
+    def size(self) -> int:
+        return self.file.size if self.file else len(self.content)
+
     def read(self) -> bytes:
         return read_bytes(self.file.location) if self.file else self.content
 

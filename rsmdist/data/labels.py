@@ -19,3 +19,8 @@ def check_label_matrix(labels: np.ndarray) -> None:
 def label_matrix(labels: np.ndarray, classes: int) -> np.ndarray:
     """Either form of labels, as a column for each class."""
     return labels if labels.ndim == 2 else (labels[:, None] == np.arange(classes)).astype(np.int8)
+
+
+def learnable(labels: np.ndarray, taught: np.ndarray) -> np.ndarray:
+    """A label matrix that ignores the classes that `taught` cannot teach, whose scores mean nothing."""
+    return np.where((taught == 1).any(0) & (taught == 0).any(0), labels, IGNORE)

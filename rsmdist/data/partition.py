@@ -11,6 +11,7 @@ from rsmdist.data.splits import hold_out, hold_out_groups, limit_labels
 from rsmdist.errors import counted, some
 
 TEST_SHARE = 0.2  # where the data has no test rows of its own
+FOLDS, MANY_ROWS = 5, 5000  # from which one validation part tells points apart
 UNEVEN = 3  # times the smallest fold's rows
 
 
@@ -30,11 +31,12 @@ def partition(
     seed: int,
     labelled: int | None,
     supervised: bool,
-    folds: int = 1,
+    folds: int | None = 1,
 ) -> Partition:
     """Copies and groups stay in one part. Each row that is not used as given gets a note.
 
-    The validation part is the first of the `folds`, and the data set gains the others.
+    The validation part is the first of the `folds`, and the data set gains the others. None
+    leaves their number to the data.
     """
     parts, notes = dataset.parts.copy(), dataset.notes
     usable = dataset.labelled if supervised else np.ones(len(parts), bool)
@@ -71,6 +73,7 @@ def partition(
         rows = np.flatnonzero(usable & (parts != TEST))
         unlabelled[rows[~limit_labels(dataset.labels[rows], labelled, seed, copies[rows])]] = True
     parts[unlabelled | ~usable] = UNSPLIT
+    folds = folds or _usual_folds(parts, groups, dataset)
     if not (parts == VALIDATION).any():
         share = validation if folds == 1 else 1 / folds
         parts[drawn(np.flatnonzero(parts == TRAIN), share, seed)] = VALIDATION
@@ -99,6 +102,15 @@ def partition(
         )
     masks = parts == TRAIN, parts == VALIDATION, parts == TEST, unlabelled
     return Partition(*map(np.flatnonzero, masks))
+
+
+def _usual_folds(parts: np.ndarray, groups: np.ndarray, dataset: Dataset) -> int:
+    """A validation part of the data's own is kept to. Folds need enough groups to go round."""
+    rows = np.flatnonzero(parts == TRAIN)
+    if (parts == VALIDATION).any() or len(rows) >= MANY_ROWS:
+        return 1
+    distinct = rows[np.unique(groups[rows], return_index=True)[1]]
+    return FOLDS if dataset.class_sizes(distinct).max(initial=0) >= 2 * FOLDS else 1
 
 
 def _copies(dataset: Dataset, prints: Prints, rows: np.ndarray) -> np.ndarray:

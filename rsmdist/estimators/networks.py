@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
@@ -19,16 +18,17 @@ from rsmdist.data.splits import hold_out
 from rsmdist.errors import InputError
 from rsmdist.estimators.harmoniums import Coder, Pretrained
 from rsmdist.estimators.parameters import check_value, seed_from, split_columns, with_settings
-from rsmdist.estimators.task import MemoryTask
+from rsmdist.estimators.task import FOLDS, MemoryTask, cross_validated
 from rsmdist.kernels.devices import device_named
 from rsmdist.kernels.matrices import Matrix
+from rsmdist.metrics.calibration import calibrate, probabilities
 from rsmdist.metrics.classification import mean_average_precision
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import design
 from rsmdist.models.kinds import KINDS, kind_named
-from rsmdist.models.learner import Facts
+from rsmdist.models.learner import Facts, Learner
 from rsmdist.models.model import Model, dense
-from rsmdist.models.networks import OUTPUT_SETTINGS, finetuning_of
+from rsmdist.models.networks import OUTPUT_SETTINGS
 from rsmdist.models.own import PARAMS
 from rsmdist.models.settings import Finetuning, Judging, Stacking
 from rsmdist.models.weighing import Weighing, balanced
@@ -70,7 +70,6 @@ class _Whole(Coder, Pretrained):
             warnings.warn(f"{', '.join(idle)} has no effect on {name}.", stacklevel=3)
         self.state_, self.best_epoch_ = fitted.model.state(), fitted.best_epoch
         self.loss_curve_ = fitted.curves.get("finetune_loss", [])
-        self.smoothing_ = tuning.label_smoothing if (tuning := finetuning_of(learner)) else 0.0
         self._n_features_out = fitted.model.codes(task.counts("train").matrix[:1]).shape[1]
 
     def _fitted(self, X: Any) -> tuple[Model, Matrix]:
@@ -81,8 +80,36 @@ class _Whole(Coder, Pretrained):
         return "gaussian" in (self.units or ())
 
 
+class Deciding(ClassifierMixin):
+    """From logits to classes."""
+
+    classes_: np.ndarray
+    multilabel_: bool
+
+    def _logits(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """(rows, classes) logits; for two exclusive classes, the second's lead."""
+        logits = self._logits(X)
+        two = logits.shape[1] == 2 and not self.multilabel_
+        return logits[:, 1] - logits[:, 0] if two else logits
+
+    def predict(self, X: Any) -> np.ndarray:
+        logits = self._logits(X)
+        return (logits > 0).astype(int) if self.multilabel_ else self.classes_[logits.argmax(1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or for a label matrix the mean average precision."""
+        logits = self._logits(X)
+        if self.multilabel_:
+            return mean_average_precision(dense(y) if sp.issparse(y) else y, logits)
+        right = self.classes_[logits.argmax(1)] == np.ravel(y)
+        return float(np.average(right, weights=sample_weight))
+
+
 @with_settings(Finetuning, Weighing, without=("code_noise",))
-class _Classifier(ClassifierMixin, _Whole):
+class _Classifier(Deciding, _Whole):
     _: KW_ONLY
     validation: float | None = None
     stop_after: int | None = None
@@ -119,25 +146,11 @@ class _Classifier(ClassifierMixin, _Whole):
         task.weights = None if (weights == 1).all() else weights
         self._learn(name, choices, facts, task)
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
+        self._calibrate(kind_named(name).learner.chosen(choices, facts, name), task, labels[held])
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """(rows, classes) logits; for two exclusive classes, the second's lead."""
-        logits = self._logits(X)
-        two = logits.shape[1] == 2 and not self.multilabel_
-        return logits[:, 1] - logits[:, 0] if two else logits
-
-    def predict(self, X: Any) -> np.ndarray:
-        logits = self._logits(X)
-        return (logits > 0).astype(int) if self.multilabel_ else self.classes_[logits.argmax(1)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or for a label matrix the mean average precision."""
-        logits = self._logits(X)
-        if self.multilabel_:
-            return mean_average_precision(dense(y) if sp.issparse(y) else y, logits)
-        right = self.classes_[logits.argmax(1)] == np.ravel(y)
-        return float(np.average(right, weights=sample_weight))
+    def _calibrate(self, learner: Learner, task: MemoryTask, held: np.ndarray) -> None:
+        """`held` are the labels of the rows that judged it."""
 
     def _logits(self, X: Any) -> np.ndarray:
         model, counts = self._fitted(X)
@@ -179,26 +192,33 @@ def _read_weights(
     return weights
 
 
+@with_settings()
 class RSMClassifier(_Classifier):
     """RSM -> RBMs -> output layer, pre-trained greedily and then fine-tuned.
 
     Labels are one class for each row, or a matrix of 1 (present), 0 (absent) and -1 (ignored).
     `validation` is the share held out for early stopping: by default none, and 0.15 for the
     thesis' recipe, whose fine-tuning has no decay to end it. `stop_after` names the epoch instead.
+    `calibrate=False` spares the further fine-tunings that `predict_proba` learns from.
     """
+
+    _: KW_ONLY
+    calibrate: bool = True
 
     def _kind(self, choices: Choices) -> str:
         usual = "harmonium" if "model.hidden_units" in choices.chosen else "rsm"
         return "dbn" if choices.chosen.get("model.rbm_hidden") else usual
 
+    def _calibrate(self, learner: Learner, task: MemoryTask, held: np.ndarray) -> None:
+        self.calibration_ = np.append(1.0, np.zeros(task.classes * self.multilabel_))
+        if self.calibrate and len(held):
+            self.calibration_ = calibrate(held, self._logits(task.parts["judge"]))
+        elif self.calibrate and task.classes > 1 and len(task.labels) >= 2 * FOLDS:
+            self.calibration_ = calibrate(*cross_validated(learner, task))
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The output units, with the pull of label smoothing towards even odds taken out again."""
-        logits = self._logits(X).astype(np.float64)
-        outputs = expit(logits) if self.multilabel_ else softmax(logits, 1)
-        even, smoothing = 1 / (2 if self.multilabel_ else logits.shape[1]), self.smoothing_
-        chances = ((outputs - smoothing * even) / (1 - smoothing)).clip(0, 1)
-        chances = 0.99 * chances + 0.01 * outputs  # so that nothing ties, or is ruled out
-        return chances if self.multilabel_ else chances / chances.sum(1, keepdims=True)
+        """Calibrated on training rows, each scored by a network that did not learn its label."""
+        return probabilities(self._logits(X), self.calibration_)
 
 
 @with_settings(

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from rsmdist.models.model import Model
 
-FORMAT = 3  # an earlier reader would count other words
+FORMAT = 4  # an earlier reader would pass over all but one of a blend's models
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
 BLOCK = 4096  # inputs whose counts exist at one time
 SCORES = 2**19  # that exist at one time, with their probabilities

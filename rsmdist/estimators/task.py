@@ -1,16 +1,21 @@
 """An estimator's data, as the kinds of model take it."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 
+from rsmdist.data.labels import learnable
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.rows import Rows, to_rows
 from rsmdist.models.encoding import encoding_for
-from rsmdist.models.learner import Counts, Part, Task
+from rsmdist.models.learner import Counts, Learner, Part, Task
 from rsmdist.models.settings import Pretraining, Scaling
 from rsmdist.models.stacking import Trainer, next_layer, train
+
+FOLDS, ENOUGH = 5, 600  # held-out rows for a temperature
 
 
 class MemoryTask(Task):
@@ -39,3 +44,28 @@ class MemoryTask(Task):
             below, wings = [model.layer for model in self.stack], self.encoding.visible
             trainer = next_layer(below, self.rows("seen"), wings, settings, self.seed)
             self.stack.append(train(trainer, settings.epochs).model)
+
+
+def cross_validated(learner: Learner, task: MemoryTask) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and held-out scores, of as many folds as give enough rows. They share the pre-training."""
+    counts, order = (
+        task.parts["train"],
+        np.random.default_rng(task.seed).permutation(len(task.labels)),
+    )
+    labels, scores = [], list[np.ndarray]()
+    for held in np.array_split(order, FOLDS)[: math.ceil(ENOUGH * FOLDS / len(order))]:
+        rest, more = (
+            np.setdiff1d(order, held),
+            {n: v for n, v in task.parts.items() if n == "unlabelled"},
+        )
+        own = MemoryTask({"train": counts[rest]} | more, task.widths, task.seed, task.device)
+        own.encoding, own.stack, own.stop_after = task.encoding, task.stack, task.stop_after
+        own.labels, own.classes, own.weights = (
+            task.labels[rest],
+            task.classes,
+            task.truth.weights_of(rest),
+        )
+        scores.append(learner.fit(own).model.scores(counts[held]))
+        truth = task.labels[held]
+        labels.append(learnable(truth, own.labels) if truth.ndim == 2 else truth)
+    return np.concatenate(labels), np.concatenate(scores)

@@ -124,6 +124,10 @@ class Tokenizing(Settings):
     stop_list: Sequence[str] = setting("More words to drop: a list, or a `.txt` file.", default=())
     numbers: bool = setting("Let words hold digits. Off in the thesis' recipe.", default=True)
     pairs: bool = setting("Count pairs of neighbouring words too.", default=False)
+    letters: Annotated[int, Limits(ge=0, le=10)] = setting(
+        "Count each word's runs of this many letters too, which catch its other forms and spellings.",
+        default=0,
+    )
     strip_headers: bool = setting("Remove a mail header from each document.", default=False)
     strip_quotes: bool = setting("Remove quoted lines.", default=False)
     encoding: str | None = None  # of documents that are not UTF-8

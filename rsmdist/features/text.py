@@ -103,7 +103,26 @@ def count_terms(documents: Iterable[str | bytes], settings: Tokenizing) -> Terms
         names += [f"{names[pair // size]} {names[pair % size]}" for pair in pairs.tolist()]
         rows, columns = np.append(rows, rows[1:][joined]), np.append(columns, size + numbers)
     ones = np.ones(len(rows), np.float32)
-    return Terms(names, sp.csr_array((ones, (rows, columns)), (len(found), len(names))))
+    terms = Terms(names, sp.csr_array((ones, (rows, columns)), (len(found), len(names))))
+    return _with_runs(terms, settings.letters) if settings.letters else terms
+
+
+def _with_runs(terms: Terms, length: int) -> Terms:
+    """`<` and `>` mark a word's ends, and count as letters. A pair of words stays whole."""
+    index: dict[str, int] = {}
+    columns, starts = [], [0]
+    for name in terms.names:
+        word = f"<{name}>"
+        places = range(0 if " " in name else len(word) - length + 1)
+        runs = dict.fromkeys([word, *(word[at : at + length] for at in places)])
+        columns += [index.setdefault(run, len(index)) for run in runs]
+        starts.append(len(columns))
+    ones, shape = np.ones(len(columns), np.float32), (len(terms.names), len(index))
+    counts = terms.counts @ sp.csr_array(
+        (ones, np.array(columns, "i"), np.array(starts, "i")), shape
+    )
+    counts.sort_indices()
+    return Terms(list(index), counts)
 
 
 def in_vocabulary(terms: Terms, index: dict[str, int]) -> sp.csr_array:

@@ -25,6 +25,12 @@ def probabilities(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
     return softmax(scale * scores, 1)
 
 
+def log_loss(labels: np.ndarray, scores: np.ndarray) -> float:
+    """Of rows with one class each, at the temperature that suits them best."""
+    found = probabilities(scores, calibrate(labels, scores))
+    return float(-np.log(found[np.arange(len(labels)), labels] + FLOOR).mean())
+
+
 def _temperature(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """One row's worth of doubt goes to the strongest rivals, so that no error means no certainty."""
     from scipy.optimize import minimize_scalar

@@ -17,17 +17,22 @@ class Objective(NamedTuple):
     one_label: bool = False  # whether it needs exactly one class for each row
     fraction: bool = True  # and so shown in percent
     falls: bool = False  # as a model gets better
+    smoother: str = ""  # the metric that decides between points that nearly tie
     balanced: bool = False  # whether baselines give rare classes more weight for it
 
 
 OBJECTIVES = {
     "accuracy": Objective(
-        "The share of rows that get their class.", classification.accuracy, one_label=True
+        "The share of rows that get their class.",
+        classification.accuracy,
+        one_label=True,
+        smoother="log_loss",
     ),
     "macro_f1": Objective(
         "The mean F1 of the classes, in which a rare one counts as much as a common one.",
         classification.macro_f1_of,
         one_label=True,
+        smoother="map",
         balanced=True,
     ),
     "map": Objective(

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import ComplementNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
@@ -78,6 +79,25 @@ def logistic(rows: Matrix, truth: Truth, c: float) -> Linear:
         return _linear(estimator, rows, truth)
     estimator.fit(rows, labels, sample_weight=weights)
     return Linear(estimator.coef_.T.astype(np.float32), estimator.intercept_.astype(np.float32))
+
+
+def naive_bayes(rows: Matrix, truth: Truth, smoothing: float) -> Linear:
+    """By each class's complement, which a large class cannot dominate (Rennie and others, 2003)."""
+
+    def fit(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        machine = ComplementNB(alpha=smoothing)
+        machine.fit(rows[known], wanted, sample_weight=truth.weights_of(known))
+        return machine.feature_log_prob_
+
+    if truth.labels.ndim == 2:
+        return _one_versus_all(
+            truth, rows.shape[1], lambda *own: (np.diff(fit(*own), axis=0)[0], 0)
+        )
+    known = truth.counting(truth.labels)
+    weights, present = fit(known, truth.labels[known]).T, np.unique(truth.labels[known])
+    out = Linear(np.zeros((len(weights), truth.classes), "f"), np.full(truth.classes, -NEVER, "f"))
+    out.weights[:, present], out.bias[present] = weights - weights.mean(1, keepdims=True), 0
+    return out
 
 
 def kernel_svm(rows: Matrix, truth: Truth, c: float, gamma: float) -> tuple[Kernel, Linear]:

@@ -7,7 +7,7 @@ from rsmdist.models import networks, own, rivals
 from rsmdist.models.learner import Learner
 from rsmdist.plugins import is_plugin
 
-SOFTMAX = "replicated-softmax"
+SOFTMAX, BLEND = "replicated-softmax", "blend"
 
 
 class Kind(NamedTuple):
@@ -47,6 +47,7 @@ KINDS = {
     "logistic": Kind("Logistic regression: the output layer alone.", rivals.Logistic),
     "mlp": Kind("One hidden layer without pre-training, stopped on validation.", rivals.Perceptron),
     "svm": Kind("A linear SVM for each class.", rivals.Svm),
+    "naive-bayes": Kind("Complement naive Bayes.", rivals.NaiveBayes),
     "kernel-svm": Kind("An SVM with an RBF kernel for each class.", rivals.KernelSvm),
     "lda": Kind("Latent Dirichlet allocation; an SVM classifies its topics.", rivals.Lda),
 }
@@ -55,6 +56,8 @@ KINDS = {
 def kind_named(name: str) -> Kind:
     if is_plugin(name):
         return Kind("The user's own classifier.", own.OwnClassifier)
+    if name == BLEND:
+        return Kind("The average of the best points' calibrated scores.", rivals.Blend)
     if name not in KINDS:
         raise InputError(f"kind must be one of {', '.join(KINDS)} or module:name, not {name!r}.")
     return KINDS[name]

@@ -20,6 +20,7 @@ from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record, prefixed, section
 
 CHUNK_ROWS = 2048
+Spans = Sequence[Sequence[int]]  # of columns, each from and to
 
 
 class Step(Protocol):
@@ -93,6 +94,10 @@ _STEPS = {step.__name__: step for step in (Encoding, Weighting, Linear, Centre, 
 class Model:
     encoder: Sequence[Step]
     head: Sequence[Step] = ()  # empty without labels
+    spans: Spans = ()  # that it reads, unless it reads all
+    factor: float = 1.0  # of its own scores
+    offsets: np.ndarray | None = None  # for each class
+    beside: Sequence["Model"] = ()  # their scores add to its own
 
     @classmethod
     def from_network(cls, encoding: Encoding, network: Network) -> Self:
@@ -100,11 +105,17 @@ class Model:
         return cls([encoding, Network(hidden)], [Network([output], logits=True)])
 
     def codes(self, counts: Matrix) -> Matrix:
-        return run_steps(self.encoder, counts)
+        return run_steps(self.encoder, self._own(counts))
 
     def scores(self, counts: Matrix) -> np.ndarray:
         """(rows, classes); larger is likelier."""
-        return dense(run_steps([*self.encoder, *self.head], counts))
+        scores = self.factor * dense(run_steps([*self.encoder, *self.head], self._own(counts)))
+        scores = sum((other.scores(counts) for other in self.beside), scores)
+        return scores if self.offsets is None else scores + self.offsets
+
+    def _own(self, counts: Matrix) -> Matrix:
+        parts = [sp.csr_array(counts[:, start:stop]) for start, stop in self.spans]
+        return sp.hstack(parts, format="csr") if parts else counts
 
     def state(self) -> Record:
         steps = [*self.encoder, *self.head]
@@ -112,6 +123,13 @@ class Model:
         for i, step in enumerate(steps):
             own = step.state() if isinstance(step, Network | Machines) else vars(step)
             state |= prefixed(i, own)
+        if self.beside:
+            state |= {"spans": self.spans, "factor": self.factor, "offsets": self.offsets}
+            state["beside"] = len(self.beside)
+        for i, other in enumerate(self.beside):
+            state |= prefixed(
+                f"beside{i}", other.state() | {"spans": other.spans, "factor": other.factor}
+            )
         return state
 
     @classmethod
@@ -122,7 +140,12 @@ class Model:
             return Network.from_state(own, device) if name == "Network" else _STEPS[name](**own)
 
         steps = [step(name, section(i, state)) for i, name in enumerate(state["steps"])]
-        return cls(steps[: state["encoder"]], steps[state["encoder"] :])
+        others = (section(f"beside{i}", state) for i in range(state.get("beside", 0)))
+        more: Record = {
+            name: state[name] for name in ("spans", "factor", "offsets") if name in state
+        }
+        more["beside"] = [cls.from_state(other, device, trust) for other in others]
+        return cls(steps[: state["encoder"]], steps[state["encoder"] :], **more)
 
 
 @own_threads()

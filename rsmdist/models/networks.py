@@ -9,7 +9,8 @@ from rsmdist.models.settings import Finetuning, Judging
 from rsmdist.records import prefixed
 from rsmdist.settings import Choices
 
-OUTPUT_SETTINGS = ("output_epochs", "output_learning_rate", "label_smoothing", "rounds")
+OUTPUT_SETTINGS = ("output_epochs", "output_learning_rate", "label_smoothing", "rounds", "direct")
+SPARSE, MANY_ROWS = 0.1, 5000  # the share of cells that text fills at most; where networks catch up
 
 
 class Tuned(Learner):
@@ -59,7 +60,27 @@ class Tuned(Learner):
         tuner = trainer.tuner
         curves = {"finetune_loss": tuner.whole.losses, "finetune_score": tuner.scores}
         model = Model.from_network(task.encoding, tuner.best)
-        return Fitted(model, tuner.best_epoch, curves, prefixed("finetune", tuner.whole.derived))
+        if direct := _direct_share(settings, task):
+            from rsmdist.models.blending import with_direct_path
+
+            model = with_direct_path(model, task, direct)
+        derived = prefixed("finetune", tuner.whole.derived | {"direct": direct})
+        return Fitted(model, tuner.best_epoch, curves, derived)
+
+
+def _direct_share(settings: Finetuning, task: Task) -> float:
+    """A linear model makes more of rare words than a network does, but nothing of unlabelled rows."""
+    if settings.direct is not None:
+        return settings.direct
+    rows, columns = (counts := task.counts("train").matrix).shape
+    if (
+        settings.rounds
+        or not settings.epochs
+        or counts.nnz > SPARSE * rows * columns
+        or counts.min() < 0
+    ):
+        return 0.0
+    return 0.8 if rows < MANY_ROWS else 0.5
 
 
 class Unrolling(OnCodes):

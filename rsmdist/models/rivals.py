@@ -71,6 +71,22 @@ class Logistic(OnWeights):
         return 250 * sum(shape.widths) * shape.classes
 
 
+class NaiveBayes(OnWeights):
+    smoothing: Positive = setting("`naive-bayes`: what is added to each count.", default=0.3)
+
+    def head(self, rows: Any, task: Task) -> list["Step"]:
+        from rsmdist.models.baselines import naive_bayes
+
+        return [naive_bayes(rows, task.truth, self.smoothing)]
+
+    def memory(self, shape: Shape) -> float:
+        return 48 * sum(shape.widths) * shape.classes
+
+
+class Blend(Learner):
+    """A sweep makes it of other points' models; see `plan/blends.py`."""
+
+
 class KernelSvm(OnWeights):
     c: Positive = setting(default=1.0)
     gamma: Positive = setting("`kernel-svm`: the kernel's sharpness.", default=1.0)

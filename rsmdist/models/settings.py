@@ -136,6 +136,10 @@ class Finetuning(Settings):
     label_smoothing: Share = setting("The share of each target that is spread evenly.", default=0.0)
     weight_decay: Amount = setting("The L2 penalty.", default=0.0)
     batch_size: Count = setting("Rows in a step.", default=128)
+    direct: Share | None = setting(
+        "The share of the output that comes straight from the counts, by a linear SVM. By default 0.8, or 0.5 from 5,000 rows; 0 for self-training, without backpropagation, and for counts that are less sparse than text's.",
+        default=0.0,
+    )
     rounds: Annotated[int, Limits(ge=0, le=100)] = setting(
         "Of self-training, which needs unlabelled rows and one class for each row: 3 if most rows are unlabelled.",
         default=0,
@@ -228,6 +232,7 @@ def _fast(rows: int, labelled: int) -> Recipe:
         input_dropout=None,
         hidden_dropout=0.15,
         label_smoothing=0.1,
+        direct=None,
     )
     return Recipe(
         scaling="hellinger",

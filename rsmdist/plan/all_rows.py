@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rsmdist.errors import InputError
+from rsmdist.plan.blends import blend
 from rsmdist.plan.corpus import corpus_of, sweep_of
 from rsmdist.plan.grid import Plan, check_kernels
 from rsmdist.plan.points import Point
@@ -30,6 +31,16 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
     parts = corpus.parts
     labelled = np.sort(np.concatenate([parts.train, parts.validation, parts.test]))
     corpus = replace(corpus, parts=parts._replace(train=labelled, validation=labelled[:0]))
-    space: Space = {name: [value] for name, value in row.params.items()}
-    check_kernels(plan := Plan(sweep, corpus, ledger.store, [space]))
-    return plan, plan.refit(plan.points(space)[0], (row.outcome or {})["best_epoch"])
+    rows = [ledger.row_of(own) for own in row.scores.model.ranked] or [row]
+    spaces: list[Space] = [{name: [value] for name, value in own.params.items()} for own in rows]
+    check_kernels(plan := Plan(sweep, corpus, ledger.store, spaces))
+    epochs = [(own.outcome or {})["best_epoch"] for own in rows]
+    points = [
+        plan.refit(plan.points(space)[0], epoch)
+        for space, epoch in zip(spaces, epochs, strict=True)
+    ]
+    if len(points) == 1:
+        return plan, points[0]
+    return plan, Point(
+        row.params, blend(corpus, row.scores.model.ranked, [own.scores for own in points])
+    )

@@ -105,10 +105,15 @@ def examine(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
     if objective.one_label and dataset.labels.ndim == 2:
         dataset.problems.append(f"objective: {name} needs one label for each row. Use map.")
     supervised = objective.task != "likelihood"
-    if data.folds > 1 and objective.task != "classes":
+    if (data.folds or 1) > 1 and objective.task != "classes":
         dataset.problems.append(f"data.folds ranks classifiers, and not by {name}. Remove it.")
     drawing = data.validation, data.split_seed, data.labelled
-    parts = partition(dataset, prints, *drawing, supervised, data.folds)
+    usual = objective.task == "classes" and (sweep.recipe, sweep.selection) == (
+        "fast",
+        "validation",
+    )
+    folds = data.folds or (None if usual and "validation" not in data.model_fields_set else 1)
+    parts = partition(dataset, prints, *drawing, supervised, folds)
     problems, notes = review(dataset, parts, supervised)
     dataset.problems += problems
     dataset.notes += notes
@@ -119,7 +124,8 @@ def sweep_of(ledger: Ledger, recipe: str = "fast") -> Sweep:
     """As much of it as says how to read the data."""
     features = {"images": {"kind": "sift"}, "text": {"kind": "text"}, "counts": {}}[ledger.medium]
     objective = ledger.objective if ledger.objective in OBJECTIVES else None
-    sweep = {"name": ledger.name, "data": ledger.data, "features": features, "objective": objective}
+    data = {"folds": 1} | ledger.data  # an earlier release had none
+    sweep = {"name": ledger.name, "data": data, "features": features, "objective": objective}
     return Sweep.model_validate(sweep | {"recipe": recipe, "store": ledger.store_location})
 
 

@@ -10,17 +10,17 @@ from typing import Any, cast
 
 from rsmdist.data.scanning import HERE, Scanner
 from rsmdist.errors import InputError
-from rsmdist.features.descriptors import DESCRIPTORS
-from rsmdist.features.own import OwnDescriber
 from rsmdist.models.rivals import KernelSvm
 from rsmdist.plan.corpus import Corpus, load_corpus
-from rsmdist.plan.points import Point, build_point, facts_of
+from rsmdist.plan.defaults import default_blocks
+from rsmdist.plan.points import Point, build_point
 from rsmdist.plan.sizes import Sizes
 from rsmdist.spec.axes import Range, Space
 from rsmdist.spec.schema import Block, Sweep
 from rsmdist.store.store import Store
 
 MAX_POINTS = 20_000
+BLENDED = 3
 MAX_KERNEL_CELLS = 30_000**2  # of the kernel matrix, and of the dense training rows
 EVERY = ("model.epochs", "seed")  # a search does not choose among these: it runs them all
 STARTUP = 6  # suggestions that TPE draws at random
@@ -39,6 +39,14 @@ class Plan:
     @cached_property
     def sizes(self) -> Sizes:
         return Sizes(self.corpus, self.store)
+
+    @property
+    def blend(self) -> int:
+        """How many points a last one averages."""
+        usual = not self.sweep.model and self.sweep.selection == "validation"
+        return self.sweep.search.blend or (
+            BLENDED if usual and self.corpus.goal.task == "classes" else 1
+        )
 
     def points(self, space: Space) -> list[Point]:
         """Every combination, once: a setting that a kind does not use makes no new point."""
@@ -81,8 +89,12 @@ def _top(axis: list | Range) -> list:
 def make_plan(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Plan:
     _check_size(sweep, [_space(sweep, block) for block in sweep.model or [Block()]])
     corpus = load_corpus(sweep, workdir, scanner)
-    spaces = [_space(sweep, block) for block in sweep.model or _default_blocks(sweep, corpus)]
+    spaces = [_space(sweep, block) for block in sweep.model or default_blocks(sweep, corpus)]
     plan = Plan(sweep, corpus, Store(sweep.store or str(workdir.absolute() / "store")), spaces)
+    if plan.blend > 1 and corpus.goal.task != "classes":
+        raise InputError(
+            f"search.blend has no effect under objective: {corpus.objective}. Remove it."
+        )
     _check_use(plan)
     check_kernels(plan)
     _check_positives(corpus, sweep.selection)
@@ -95,31 +107,6 @@ def _space(sweep: Sweep, block: Block) -> Space:
     space = {"model.kind": block.kind} | sweep.features.axes() | sweep.finetune.axes()
     space |= block.axes() | block.features.axes() | block.finetune.axes()
     return space | {"seed": sweep.seed}
-
-
-def _default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
-    recipe = (facts := facts_of(sweep, corpus)).recipe
-    epochs, hidden = recipe.first.epochs, recipe.first.hidden
-    first: dict[str, Any] = {"kind": "rsm", "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
-    if not facts.classifying:
-        return [Block.model_validate(first | {"hidden": [32, 128]})]
-    blocks = [first]
-    rounds = recipe.finetuning(facts.multilabel).rounds
-    trying = rounds and not sweep.finetune.rounds
-    both_ways = {"finetune": {"rounds": [0, rounds]}} if trying else {}
-    first |= both_ways
-    if facts.images:  # only some collections have a layout to learn
-        placed = all(DESCRIPTORS.get(kind, OwnDescriber).placed for kind in sweep.features.kind)
-        cells = {"cells": ["1x1", "3x1"]} if placed else {}
-        first |= cells | {"epochs": [0, math.ceil(epochs / 2), epochs], "hidden": min(512, hidden)}
-        blocks.append({"kind": "svm", "c": [1, 3]} | cells)
-    else:
-        blocks += [{"kind": "dbn", "epochs": epochs} | both_ways, {"kind": "svm", "c": [0.3, 1, 3]}]
-    if facts.objective.balanced:
-        blocks[-1]["balance"] = [0.5, 1]
-    if sweep.features.kind == ["dense-sift"] and not sweep.features.colour:
-        blocks = [block | {"features": {"colour": True}} for block in blocks]
-    return [Block.model_validate(block) for block in blocks]
 
 
 def _check_size(sweep: Sweep, spaces: list[Space]) -> None:

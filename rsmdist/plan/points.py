@@ -126,6 +126,7 @@ class _Stages:
             seed=self.seed,
             stop_after=stop_after,
             early_stopping=not (judging and corpus.folds),
+            kept=judging not in corpus.folds,
             balance=design.balance_for(self.choices, self.facts, self.kind),
             learner=self.learner,
             judging=design.judging_for(self.choices, self.facts, self.learner),

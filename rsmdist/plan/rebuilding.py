@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.errors import InputError
+from rsmdist.estimators.blends import BlendClassifier
 from rsmdist.estimators.harmoniums import Harmonium
 from rsmdist.estimators.networks import Classifier, Encoder
 from rsmdist.estimators.parameters import Estimator
@@ -18,6 +19,7 @@ from rsmdist.models.own import PARAMS
 from rsmdist.plan.corpus import corpus_of
 from rsmdist.results.export import choose, source_name
 from rsmdist.results.ledger import Ledger
+from rsmdist.results.rows import Row
 from rsmdist.store import graph
 from rsmdist.store.stages import plugins_in
 
@@ -30,6 +32,14 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
     It is a pipeline from raw images or texts, or for a sweep on counts the model alone.
     """
     row = choose(ledger := Ledger.load(Path(workdir).expanduser(), name), run)
+    if not (ranked := row.scores.model.ranked):
+        return _estimator(ledger, row)
+    record = ledger.store.read(row.scores.model.name)
+    members = [_estimator(ledger, ledger.row_of(own)) for own in ranked]
+    return BlendClassifier(members, record["factors"], record["model.offsets"])
+
+
+def _estimator(ledger: Ledger, row: Row) -> Any:
     params, stage, tables = row.params, row.scores.model, row.scores.model.train.tables
 
     def made(cls: type[Estimator], **more: Any) -> Any:

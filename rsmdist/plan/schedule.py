@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rsmdist.models.networks import finetuning_of
+from rsmdist.plan.blends import blend, blends_of
 from rsmdist.plan.budget import Budget, cheap_and_varied
 from rsmdist.plan.grid import EVERY, STARTUP, Plan
 from rsmdist.plan.points import Point
@@ -122,7 +123,9 @@ class Schedule:
 
     @property
     def pending(self) -> list[Point]:
-        return [self.points[row.id] for row in self.rows.values() if row.status == "pending"]
+        """A blend is none of them, as it waits for all."""
+        rows = (row for row in self.rows.values() if not row.scores.model.members)
+        return [self.points[row.id] for row in rows if row.status == "pending"]
 
     @property
     def largest(self) -> list[Point]:
@@ -134,7 +137,7 @@ class Schedule:
         if not all(row.outcome for row in self.leader):  # its records were lost
             self.leader, self.budget.refit = [], math.inf
             self._compare(list(self.rows.values()))
-        self._enqueue(list(self.points.values()), afresh=True)
+        self._enqueue([own for own in self.points.values() if not own.model.members], afresh=True)
 
     def next(self) -> Trial | None:
         while not self.queue and self.unsuggested:
@@ -161,10 +164,12 @@ class Schedule:
         self._compare(rows)
 
     def refits(self) -> list[Point]:
-        """Name the winners' refits, once all else is done, and give those that are missing."""
+        """Once all else is done, name the blend and then the winners' refits. Gives what is missing."""
         unfinished = (self.pending or self.unsuggested) and not self.budget.spent
         if unfinished or self.plan.sweep.selection == "test":
             return []
+        if blends := [self.points[row.id] for row in self._blends() if row.status == "pending"]:
+            return blends
         missing, best = [], winners(list(self.rows.values()), self.metric)
         for name in self._refitted_before - {row.id for row in best}:
             self.rows[name].refit = self.rows[name].refit_outcome = None
@@ -185,7 +190,23 @@ class Schedule:
                 row.refresh(self.store)
                 self._refitted_before.add(row.id)
 
+    def _blends(self) -> list[Row]:
+        """Of the other points as they stand. One of others is dropped."""
+        if self.plan.blend < 2:
+            return []
+        others = [row for row in self.rows.values() if not row.scores.model.members]
+        points = blends_of(self.plan.corpus, others, self.metric, self.plan.blend)
+        for name in self.rows.keys() - {row.id for row in others} - {own.id for own in points}:
+            self._groups.pop(self.rows.pop(name).group, None)
+            del self.points[name]
+        for row in (rows := self._add(points)):
+            row.refresh(self.store)
+        return rows
+
     def _refit_of(self, row: Row) -> Point:
+        if ranked := row.scores.model.ranked:
+            refits = [self._refit_of(self.rows[own.id]).scores for own in ranked]
+            return Point(row.params, blend(self.plan.corpus, ranked, refits))
         return self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])
 
     def _compare(self, rows: list[Row]) -> None:
@@ -196,7 +217,7 @@ class Schedule:
         if best and best[0] is not next(iter(self.leader), None):
             self.leader = best
             if self.search.budget:
-                self.budget.refit = sum(map(self._refit_seconds, best))
+                self.budget.refit = self.plan.blend * sum(map(self._refit_seconds, best))
 
     def _refit_seconds(self, row: Row) -> float:
         """What the point itself took."""

@@ -61,7 +61,7 @@ class Sizes:
     def _mean_bytes(self) -> tuple[float, float]:
         """Of a file, and of a caption."""
         items = self.corpus.dataset.items
-        files = sum(item.file.size if item.file else len(item.content) for item in items)
+        files = sum(item.size for item in items)
         return files / len(items), sum(len(item.caption) for item in items) / len(items)
 
     def _read(self, vocabulary: VocabularyStage) -> int:

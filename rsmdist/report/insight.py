@@ -15,7 +15,7 @@ from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.counters import ImageCounter
 from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
-from rsmdist.models.model import Model, dense
+from rsmdist.models.model import Model
 from rsmdist.plan.corpus import Corpus
 from rsmdist.records import section
 from rsmdist.report import plots
@@ -98,7 +98,10 @@ def embedding(
     except KeyError, MissingError:
         return None
     network = Model.from_state(section("model", model.record), torch.device("cpu"))
-    codes = dense(network.codes(counts.astype(np.float32)))
+    codes = network.codes(counts.astype(np.float32))
+    codes = (
+        codes[:, np.unique(codes.indices)].toarray() if isinstance(codes, sp.csr_array) else codes
+    )
     present = label_matrix(dataset.labels[rows], len(dataset.classes)) == 1
     order = np.argsort(present.sum(0))
     rarest = (order[row.argmax()] if row.any() else -1 for row in present[:, order])

@@ -7,8 +7,10 @@ from rsmdist.errors import InputError, counted
 from rsmdist.plan.schedule import KEPT_SHARE
 from rsmdist.report.points import Point
 from rsmdist.results.export import choose
+from rsmdist.results.leaderboard import smoother_of
 from rsmdist.results.ledger import Ledger
-from rsmdist.results.naming import short_name
+from rsmdist.results.naming import MEMBERS, short_name
+from rsmdist.results.rows import DIGITS
 
 ZERO_MEANS = {
     "model.epochs": "no pre-training: the first layer starts from random weights",
@@ -43,6 +45,11 @@ def ties(ledger: Ledger, points: list[Point]) -> str:
     """What put the winner first, if its score did not."""
     metric, best = ledger.metric, points[0]
     tied = [point for point in points[1:] if point.mean(metric) == best.mean(metric)]
+    close = [point for point in points[1:] if point.mean(metric) >= best.mean(metric)]
+    if (smoother := smoother_of(ledger)) and close and len(close[0].rows) == close[0].planned:
+        equal = round(best.mean(smoother), DIGITS) == round(close[0].mean(smoother), DIGITS)
+        reason = "its model is no larger" if equal else f"its {smoother} is better"
+        return f"Its {metric} is within a standard error of the best, and it comes first because {reason}."
     if not tied:
         return ""
     rival, finer = tied[0], _finer(ledger)
@@ -76,6 +83,13 @@ def reading(ledger: Ledger, names: list[str]) -> list[str]:
         )
     by_map = finer != ledger.metric and any(finer in row.metrics for row in rows)
     first = f"to the higher {finer} (mean average precision), then " * by_map
+    if smoother := smoother_of(ledger):
+        notes.append(
+            f"Points within a standard error of the best {ledger.metric} are ordered by {smoother}, which depends less on chance, and then by their model's size."
+        )
+    notes += [
+        f"The blend averages {row.params[MEMBERS]}." for row in rows if MEMBERS in row.params
+    ][:1]
     notes.append(f"Ties go {first}to fewer epochs, then by a fixed, arbitrary order.")
     if any(row.status == "pruned" for row in rows):
         share = Fraction(KEPT_SHARE).limit_denominator(100)

@@ -80,7 +80,7 @@ def _comparison(ledger: Ledger, points: list[Point]) -> dict[str, Any]:
         "grids": grids,
         "best": min(means) if goal.falls else max(means),
         "span": np.ptp(means) or 1,
-        "effects": effects(points, metric),
+        "effects": effects([own for own in points if not own.rows[0].scores.model.members], metric),
         "seconds": comparison.worker_seconds(ledger.rows),
         "epochs": epochs_saved([row.scores.model for point in points for row in point.rows]),
     }

@@ -5,8 +5,10 @@ from collections import Counter
 from rsmdist.errors import counted
 from rsmdist.metrics.objectives import Objective
 from rsmdist.results.ledger import Ledger
-from rsmdist.results.naming import label, short_name, show, varying
+from rsmdist.results.naming import MEMBERS, label, short_name, show, varying
 from rsmdist.results.rows import seed_statistics
+
+LOSS = "val_log_loss"
 
 
 def protocol(ledger: Ledger) -> str:
@@ -14,7 +16,18 @@ def protocol(ledger: Ledger) -> str:
     if ledger.selection == "test":
         return f"ranked by {ledger.metric}{unit}. selection: test chose on the test set, so these scores are optimistic."
     refit = "The winner is refitted on training and validation rows."
-    return f"ranked by {ledger.metric}{unit}. {refit}"
+    near = (
+        f" Within a standard error of the best, {smoother} decides."
+        if (smoother := smoother_of(ledger))
+        else ""
+    )
+    return f"ranked by {ledger.metric}{unit}.{near} {refit}"
+
+
+def smoother_of(ledger: Ledger) -> str:
+    """The metric that orders the leaders, if one does."""
+    used = ledger.goal.smoother and any("margin" in (row.outcome or {}) for row in ledger.rows)
+    return f"val_{ledger.goal.smoother}" if used else ""
 
 
 def show_score(value: float | None, goal: Objective) -> str:
@@ -44,6 +57,8 @@ def summary(ledger: Ledger) -> list[str]:
         seeds = f" (mean ± standard deviation of {len(best)} seeds)" * (len(best) > 1)
         title = "Winner" if ledger.winner else "Best so far"
         lines.append(f"{title}: {settings}, with {scores}{seeds}.")
+    if members := next((row.params[MEMBERS] for row in ledger.rows if MEMBERS in row.params), None):
+        lines.append(f"The blend averages {members}.")
     return lines
 
 
@@ -52,11 +67,13 @@ def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
     table, params = ledger.table(), varying(ledger.rows) if ledger.rows else []
     candidates = f"{ledger.metric}_mean", f"{ledger.metric}_std", *ledger.shown_metrics
     scores = [name for name in candidates if any(name in row["metrics"] for row in table)]
+    loss = smoother_of(ledger) == LOSS
     status = any(row["status"] != "finished" for row in table)
     cells = [
         [row["id"], *(show(row["params"].get(name, "")) for name in params)]
         + [show_score(row["metrics"].get(name), ledger.goal) for name in scores]
+        + [f"{row['metrics'][LOSS]:.3f}" if LOSS in row["metrics"] else ""] * loss
         + [row["status"]] * status
         for row in table
     ]
-    return ["id", *map(short_name, params), *scores] + ["status"] * status, cells
+    return ["id", *map(short_name, params), *scores] + [LOSS] * loss + ["status"] * status, cells

@@ -22,7 +22,7 @@ from rsmdist.results.rows import Row, ranked, ranking_metric, seed_statistics, w
 from rsmdist.store import stages
 from rsmdist.store.store import Store
 
-FORMAT = 3  # 2 added `features.nearest`, which a reader of 1 would ignore, and 3 `origin`
+FORMAT = 4  # 2 added `features.nearest`, which a reader of 1 would ignore, 3 `origin` and 4 blends
 _START = rb'\{"name": "[^"]*", "objective": "[^"]+", "selection": "\w+", "classes": \['
 
 
@@ -77,6 +77,9 @@ class Ledger:
     def needs(self) -> list[str]:
         """The names in the store that this sweep is made of."""
         return [self.journal, *(stage.name for stage in stages.walk(self._roots())), *self.earlier]
+
+    def row_of(self, scores: stages.Stage) -> Row:
+        return next(row for row in self.rows if row.scores == scores)
 
     def winners(self) -> list[Row]:
         return winners(self.rows, self.metric)

@@ -5,6 +5,8 @@ from typing import Any
 
 from rsmdist.results.rows import Row
 
+MEMBERS = "model.members"  # of a blend, in words
+
 
 def varying(rows: list[Row]) -> list[str]:
     """The params that tell rows apart, the kind first."""
@@ -18,7 +20,7 @@ def varying(rows: list[Row]) -> list[str]:
         names |= set.union(*alike) - set.intersection(*alike)
     order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
     rank = {name: ((order + [name]).index(name), name == "seed", name) for name in names}
-    return ["model.kind", *sorted(names - {"model.kind"}, key=rank.__getitem__)]
+    return ["model.kind", *sorted(names - {"model.kind", MEMBERS}, key=rank.__getitem__)]
 
 
 def short_name(param: str) -> str:

@@ -5,13 +5,16 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from rsmdist.metrics.objectives import objective_named
 from rsmdist.records import Record
 from rsmdist.store.graph import ScoresStage
 from rsmdist.store.stages import fingerprint
 from rsmdist.store.store import Store
+
+DIGITS = 3  # of a smoother measure that count; where they agree, the smaller model leads
 
 
 @dataclass
@@ -92,19 +95,58 @@ def by_group(rows: list[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def standing(group: list[Row], metric: str) -> tuple:
-    """Least is best: complete groups first, by their mean. Ties go by mAP on the same rows, then by settings."""
+class Standing(NamedTuple):
+    """A group's place in the leaderboard: least is best."""
+
+    incomplete: bool
+    behind: bool  # the best score, by more than its standard error
+    roughness: float  # by the objective's smoother measure, unless it is behind
+    size: float  # of its model, unless it is behind
+    shortfall: float
+    finer: float  # by mAP on the same rows
+    status: str
+    epochs: int
+    group: str
+
+
+def standings(rows: list[Row], metric: str) -> list[tuple[Standing, list[Row]]]:
+    """Groups of seeds in the leaderboard's order, each with its best seed first."""
+    plain = [(_by_score(group, metric), group) for group in by_group(rows).values()]
+    if not plain:
+        return []
+    best, leaders = min(plain, key=itemgetter(0))
+    bar = best.shortfall + max((row.outcome or {}).get("margin", 0) for row in leaders)
+    found = (
+        (_near(own, group, metric) if own.shortfall <= bar else own, group) for own, group in plain
+    )
+    return [
+        (own, sorted(group, key=lambda row: -merit(row, metric)))
+        for own, group in sorted(found, key=itemgetter(0))
+    ]
+
+
+def _by_score(group: list[Row], metric: str) -> Standing:
     merits = [value for row in group if (value := merit(row, metric)) > -math.inf]
     mean = statistics.fmean(merits) if merits else -math.inf
     finer = statistics.fmean(merit(row, f"{metric.split('_')[0]}_map") for row in group)
     ties = min(row.status for row in group), group[0].params.get("model.epochs", 0), group[0].group
-    return len(merits) < len(group), -mean, -finer, *ties
+    return Standing(len(merits) < len(group), True, 0, 0, -mean, -finer, *ties)
+
+
+def _near(standing: Standing, group: list[Row], metric: str) -> Standing:
+    """Only validation scores of a rough objective have a margin."""
+    smoother = objective_named(metric.partition("_")[2]).smoother
+    if not (smoother and all("margin" in (row.outcome or {}) for row in group)):
+        return standing
+    value = statistics.fmean(row.metrics[f"val_{smoother}"] for row in group)
+    roughness = round(value if smoother == "log_loss" else -value, DIGITS)
+    return standing._replace(
+        behind=False, roughness=roughness, size=(group[0].outcome or {})["size"]
+    )
 
 
 def ranked(rows: list[Row], metric: str) -> list[list[Row]]:
-    """Groups of seeds by their standing, each with its best seed first."""
-    groups = sorted(by_group(rows).values(), key=lambda group: standing(group, metric))
-    return [sorted(group, key=lambda row: -merit(row, metric)) for group in groups]
+    return [group for _, group in standings(rows, metric)]
 
 
 def winners(rows: list[Row], metric: str) -> list[Row]:

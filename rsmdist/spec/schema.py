@@ -90,8 +90,8 @@ class Data(Section):
     """Between the labels in a cell, or `none`. By default `;` and `|`."""
     validation: Annotated[float, Field(gt=0, lt=1)] = VALIDATION
     """The share of training rows held out, unless the data has a validation part."""
-    folds: Annotated[int, Field(ge=1, le=20)] = 1
-    """Rank classifiers by [cross-validation](own-data.md#parts) with this many folds. 1 is the single validation part."""
+    folds: Annotated[int, Field(ge=1, le=20)] | None = None
+    """Rank classifiers by [cross-validation](own-data.md#parts) with this many folds. 1 is the single validation part. By default 5 below 5,000 labelled rows."""
     split_seed: Natural = 0
     """Seeds every split."""
     labelled: Annotated[int, Field(ge=2)] | None = None
@@ -169,6 +169,8 @@ class Search(Section):
     """Suggestions that `random` and `tpe` make."""
     prune: Annotated[Literal["none", "asha"], Word] = "none"
     """`asha` continues only the best third of the trials at each milestone."""
+    blend: Annotated[int, Field(ge=1, le=10)] | None = None
+    """A last point [averages](#selection) this many of the best classifiers: 3 for the default grid, and otherwise 1, which adds none."""
     budget: Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)] | None = None
     """A time such as `10m`, after which a run starts no new work and finishes with the best so far."""
 
@@ -241,10 +243,12 @@ class Sweep(Section):
             raise ValueError(f"features must be left out for data.format: {self.data.format}.")
         if "counts" not in own.media and None in kinds:
             raise ValueError(f"features.kind is required: {', '.join(DESCRIPTORS)} or text.")
-        if self.data.folds > 1 and self.selection == "test":
+        if (self.data.folds or 1) > 1 and self.selection == "test":
             raise ValueError("data.folds has no effect under selection: test. Remove one of them.")
-        if self.data.folds > 1 and self.data.validation != VALIDATION:
+        if (self.data.folds or 1) > 1 and self.data.validation != VALIDATION:
             raise ValueError("data.validation has no effect beside data.folds. Remove one of them.")
+        if (self.search.blend or 1) > 1 and self.selection == "test":
+            raise ValueError("search.blend needs validation rows. Remove it, or selection: test.")
         if "text" in kinds and (len(kinds) > 1 or "text" not in own.media):
             raise ValueError("features.kind: text cannot be used on images.")
         return self

@@ -39,8 +39,12 @@ DECIDING = {
     ),
     "model": (
         "features/scaling.py:MOST_BOOST",
+        "metrics/calibration.py:*",
         "models/baselines.py:NEVER",
+        "models/blending.py:*",
         "models/finetuning.py:*",
+        "models/networks.py:SPARSE",
+        "models/networks.py:MANY_ROWS",
     ),
     "perplexity": ("models/likelihood.py:*",),
     "retrieval_map": ("metrics/retrieval.py:CUTOFFS", "metrics/retrieval.py:RECALLS"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 from rsmdist.features.descriptors import restore_describer
 from rsmdist.features.settings import Clustering, Describer, Tokenizing, cell_count
@@ -141,7 +141,7 @@ class MatrixStage(Stage):
 
     @property
     def tables(self) -> list[Table]:
-        return [cast(Table, own) for role, own in self.inputs.items() if role.startswith("table")]
+        return self.numbered("table")
 
     @property
     def counted(self) -> list[tuple[Counted, RowsStage]]:
@@ -173,13 +173,16 @@ class LayerStage(Stage):
         return [*(self.run.below.stack if self.run.below else ()), self]
 
 
-class ModelStage(Stage, version=2):
+class ModelStage(Stage, version=3):
+    """A blend has the inputs `member0`, `ranked0`, `member1`...; see `plan/blends.py`."""
+
     flat = ("learner", "judging")
     objective: str
     measure: Plugin | None = None  # of a user's own objective
     seed: int
     stop_after: int | None  # epochs, for a refit
     early_stopping: bool = True  # by the rows that judge it, if there are any
+    kept: bool = True  # its weights, which a further fold does not need
     balance: float = 0.0
     learner: Learner
     judging: Judging
@@ -201,11 +204,19 @@ class ModelStage(Stage, version=2):
         return self.layer.stack if self.layer else []
 
     @property
+    def members(self) -> list[ModelStage]:
+        return self.numbered("member")
+
+    @property
+    def ranked(self) -> list[ScoresStage]:
+        return self.numbered("ranked")
+
+    @property
     def goal(self) -> Objective:
         return objective_named(self.objective, self.measure)
 
 
-class ScoresStage(Stage):
+class ScoresStage(Stage, version=2):
     """The inputs `fold1`, `fold2`... are the model once more, each judged by other rows."""
 
     selection: str
@@ -215,7 +226,7 @@ class ScoresStage(Stage):
 
     @property
     def folds(self) -> list[ModelStage]:
-        return [cast(ModelStage, v) for role, v in self.inputs.items() if role.startswith("fold")]
+        return self.numbered("fold")
 
     @property
     def models(self) -> list[ModelStage]:

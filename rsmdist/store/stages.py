@@ -64,6 +64,10 @@ class Stage:
         """Its place in the store."""
         return repr(self)
 
+    def numbered(self, role: str) -> list[Any]:
+        """The inputs `ROLE0`, `ROLE1` and so on."""
+        return [stage for name, stage in self.inputs.items() if name.startswith(role)]
+
     @property
     def plugins(self) -> list[Plugin]:
         values = [*vars(self).values(), *(getattr(vars(self)[n], "code", None) for n in self.flat)]

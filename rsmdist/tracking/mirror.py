@@ -9,7 +9,7 @@ import filelock
 from rsmdist.errors import redact
 from rsmdist.results.activity import mark_of
 from rsmdist.results.ledger import Ledger
-from rsmdist.results.rows import Row, ranked
+from rsmdist.results.rows import Row, Standing, standings
 from rsmdist.tracking import artifacts
 from rsmdist.tracking.client import connect, explaining, local_uri, unflushed
 from rsmdist.tracking.experiments import Experiment
@@ -66,21 +66,21 @@ class Mirror:
         superseded = self.held.keys() - {row.id for row in ledger.rows}
         self.experiment.describe(ledger, bool(superseded))
         self._supersede(superseded)
-        groups, due = ranked(ledger.rows, ledger.metric), []
-        for group in groups:
+        groups, due = standings(ledger.rows, ledger.metric), []
+        for standing, group in groups:
             results = [(row.status, row.outcome, row.refit_outcome) for row in group]
             for row in group:
-                source = ledger.running, row.running, runs.names, results
+                source = ledger.running, row.running, runs.names, results, standing
                 if (turn := self._turn(row, source)) is not None:
-                    due.append((turn, row, group, source))
+                    due.append((turn, row, group, standing, source))
         backlog = sum(turn == 1 for turn, *_ in due) > BACKLOG
         with unflushed() if backlog and self.uri == local_uri(ledger.workdir) else nullcontext():
-            for turn, row, group, source in sorted(due, key=lambda own: own[0]):
+            for turn, row, group, standing, source in sorted(due, key=lambda own: own[0]):
                 if turn and enough():
                     break
                 if row.running:  # the driver hears only when a trial's step ends
                     row.refresh(ledger.store)
-                written += self._write(runs, row, group, leading=row is groups[0][0])
+                written += self._write(runs, row, group, standing, leading=row is groups[0][1][0])
                 self._seen[row.id], self._visited[row.id] = source, time.time()
         return written
 
@@ -95,8 +95,10 @@ class Mirror:
             return 1
         return self._visited[row.id] if row.running else None
 
-    def _write(self, runs: Runs, row: Row, group: list[Row], leading: bool) -> bool:
-        run, settled, kept = runs.of(row, group), not runs.ledger.running, {}
+    def _write(
+        self, runs: Runs, row: Row, group: list[Row], standing: Standing, leading: bool
+    ) -> bool:
+        run, settled, kept = runs.of(row, group, standing), not runs.ledger.running, {}
         if held := self.held.get(row.id):
             dethroned = artifacts.are_undue(held, leading, winning=row is runs.winner)
             if held.contradicts(run, settled) or (settled and dethroned):

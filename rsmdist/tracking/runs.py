@@ -16,7 +16,7 @@ from rsmdist.records import Record
 from rsmdist.results.leaderboard import show_mean
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.naming import label, short_name, show, varying
-from rsmdist.results.rows import Row, seed_statistics, standing
+from rsmdist.results.rows import Row, Standing, seed_statistics
 from rsmdist.store.progress import read_notes
 from rsmdist.store.stages import Stage, fingerprint
 
@@ -58,7 +58,7 @@ class Runs:
         self.swept = swept_params(ledger.rows, self.names)
         self.winner = None if ledger.running else ledger.winner
 
-    def of(self, row: Row, group: list[Row]) -> Run:
+    def of(self, row: Row, group: list[Row], standing: Standing) -> Run:
         """`group` has the row's seeds, in the leaderboard's order."""
         ledger, outcome = self.ledger, row.outcome or {}
         status = "stopped" if row.shown_status == "pending" else row.shown_status
@@ -69,7 +69,7 @@ class Runs:
             "mlflow.runName": f"{lead} · {label(row, self.names)}"[:240],
             POINT: row.id,
             OUTCOME: fingerprint(outcome["metrics"]) if "metrics" in outcome else "",
-            ORDER: _sortable([*standing(group, ledger.metric), group.index(row)]),
+            ORDER: _sortable([*standing, group.index(row)]),
             "status": status,
             "selection": ledger.selection,
             "winner": show(row is self.winner),
@@ -150,7 +150,7 @@ def _curve(name: str, values: list[float], since: float, until: float) -> Series
 
 
 def _sortable(parts: Sequence[float | str]) -> str:
-    """Text that sorts as `parts` do. Unlike a rank, it stays when other points finish."""
+    """Text that sorts as `parts` do. Unlike a rank, it mostly stays when other points finish."""
 
     def text(part: float | str) -> str:
         if isinstance(part, str):

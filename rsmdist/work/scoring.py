@@ -10,6 +10,7 @@ import numpy as np
 from rsmdist.data.labels import label_matrix
 from rsmdist.errors import DivergedError, InputError
 from rsmdist.metrics import classification as metrics
+from rsmdist.metrics.calibration import log_loss
 from rsmdist.metrics.retrieval import retrieve
 from rsmdist.models.design import fit
 from rsmdist.models.model import Model
@@ -18,7 +19,9 @@ from rsmdist.records import Record, prefixed, section
 from rsmdist.results.held_out import held_out
 from rsmdist.results.ledger import code_version
 from rsmdist.store.graph import LabelsStage, MatrixStage, ModelStage, ScoresStage
+from rsmdist.store.stages import plugins_in
 from rsmdist.store.store import MissingError
+from rsmdist.work.blends import blended
 from rsmdist.work.curves import layer_curve
 from rsmdist.work.fitting import StageTask
 from rsmdist.work.workshop import Workshop
@@ -30,16 +33,15 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
     """Store a point's outcome: its scores, or why it can have none."""
     stage = scores.model
     try:
-        folds = [train_model(shop, fold)["spent"] for fold in scores.folds]
+        others = [train_model(shop, fold)["spent"] for fold in scores.folds]
         trained, start = train_model(shop, stage), time.monotonic()
         tested, validated = section("judged", trained), {}
         if scores.selection != "test":
-            trust = Trust(folder=next((own.folder for own in stage.plugins), "."), wholly=True)
-            model = Model.from_state(section("model", trained), shop.device, trust)
+            model = _restored(shop, stage, trained)
             tested = _evaluate(shop, stage, model, trained, scores.counts, scores.labels)
             validated = trained.get("judged.metrics", {})
-        if folds:
-            validated = _measured(stage, *held_out(shop.store, scores))["metrics"]
+            if stage.judge_labels and stage.goal.task == "classes":
+                validated, tested["margin"] = _validated(stage, *held_out(shop.store, scores))
     except FINAL as error:
         shop.store.of(scores).write(scores.name, {"error": str(error)})
         return
@@ -47,33 +49,56 @@ def score(shop: Workshop, scores: ScoresStage, worker: Record | None = None) -> 
         shop.notes.withdraw()
     found = {f"val_{name}": value for name, value in validated.items()}
     found |= {f"test_{name}": value for name, value in tested["metrics"].items()}
-    trained["spent"] = spent = dict(ChainMap(trained["spent"], *folds))
-    tuning = sum(spent[own.key] for own in scores.models)
+    trained["spent"] = spent = dict(ChainMap(trained["spent"], *others))
+    tuning = sum(spent[own.key] for own in (*scores.models, *stage.members))
     found["seconds_pretraining"] = sum(spent.values()) - tuning
     found["seconds_finetuning"] = tuning
     found["seconds_scoring"] = time.monotonic() - start
-    kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent")}
+    kept = {name: trained[name] for name in ("best_epoch", "curves", "derived", "spent", "size")}
     worker = {"host": socket.gethostname(), "ended": time.time()} | (worker or {})
     about = {"code_version": code_version(), "worker": worker}
     shop.store.of(scores).write(scores.name, tested | kept | about | {"metrics": found})
 
 
+def _validated(stage: ModelStage, labels: np.ndarray, scores: np.ndarray) -> tuple[Record, float]:
+    """The metrics of held-out scores, and the standard error within which another point ties."""
+    found = _measured(stage, labels, scores)["metrics"]
+    if not stage.goal.smoother:
+        return found, 0.0
+    value = found[stage.objective]
+    return found | {"log_loss": log_loss(labels, scores)}, (
+        value * (1 - value) / len(labels)
+    ) ** 0.5
+
+
+def _restored(shop: Workshop, stage: ModelStage, trained: Record) -> Model:
+    trust = Trust(folder=next((own.folder for own in plugins_in([stage])), "."), wholly=True)
+    return Model.from_state(section("model", trained), shop.device, trust)
+
+
 def train_model(shop: Workshop, stage: ModelStage) -> Record:
     with suppress(MissingError):
         return shop.store.of(stage).read(stage.name)
-    layers = shop.layers(stage.layer)
+    layers, members = shop.layers(stage.layer), [train_model(shop, own) for own in stage.members]
     start, task = time.monotonic(), StageTask(shop, stage)
-    fitted, counts = fit(stage.learner, stage.judging, task), task.counts("train").matrix
+    if members:
+        fitted = blended(shop, stage, [_restored(shop, stage, own) for own in members])
+    else:
+        fitted = fit(stage.learner, stage.judging, task)
+    counts = task.counts("train").matrix
     if isinstance(codes := fitted.model.codes(counts[:: 1 + counts.shape[0] // 256]), np.ndarray):
         fitted.extras["middle"] = codes.mean(0)  # where a search centres the codes
     spent = {layer.run.key: state["seconds"] for layer, state in layers}
+    spent |= ChainMap(*(own["spent"] for own in members))
     resumed = task.resumable.seconds if task.resumable else 0
     spent[stage.key] = max(time.monotonic() - start, resumed)
     for layer, state in layers:
         fitted.curves[layer_curve(layer.run)] = state["losses"]
     if layers:
         fitted.derived["model.learning_rate"] = layers[0][1]["rate"]
-    record = prefixed("model", fitted.model.state()) | fitted.extras | {"spent": spent}
+    state = prefixed("model", fitted.model.state())
+    record = (state if stage.kept else {}) | fitted.extras | {"spent": spent}
+    record["size"] = sum(own.size for own in state.values() if isinstance(own, np.ndarray))
     record |= {"best_epoch": fitted.best_epoch, "curves": fitted.curves, "derived": fitted.derived}
     if stage.judge:
         judged = _evaluate(shop, stage, fitted.model, record, stage.judge, stage.judge_labels)
@@ -110,9 +135,7 @@ def _measured(stage: ModelStage, labels: np.ndarray, scores: np.ndarray) -> Reco
     precisions = metrics.class_average_precisions(label_matrix(labels, scores.shape[1]), scores)
     out = {"scores": scores, "class_ap": [None if np.isnan(ap) else float(ap) for ap in precisions]}
     overall = {"map": metrics.mean_average_precision(labels, scores)}
-    if labels.ndim == 2:
-        out["thresholds"] = metrics.best_thresholds(labels, scores)
-    else:
+    if labels.ndim == 1:
         out["confusion"] = confusion = metrics.confusion_matrix(labels, scores)
         overall["accuracy"] = metrics.accuracy(labels, scores)
         overall["macro_f1"] = metrics.macro_f1(confusion)
