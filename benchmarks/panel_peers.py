@@ -39,7 +39,8 @@ def fasttext(train, texts):
         with tempfile.TemporaryDirectory() as folder:
             lines = (f"__label__{y} {plain(x)}\n" for x, y in zip(contents, labels, strict=True))
             (path := Path(folder, "train.txt")).write_text("".join(lines), "utf-8")
-            settings = {"epoch": 25, "lr": 1.0, "dim": 50, "bucket": 200_000, "thread": 2}
+            # Each thread sets a tenth of the weights, and those that are left can hold NaN.
+            settings = {"epoch": 25, "lr": 1.0, "dim": 50, "bucket": 200_000, "thread": 11}
             model = train_supervised(str(path), wordNgrams=1 + pairs, verbose=0, **settings)
         said = model.predict([*map(plain, wanted)])[0]
         return np.array([own[0].removeprefix("__label__") for own in said])
@@ -54,9 +55,10 @@ def flaml(train, texts, seconds):
     from flaml import AutoML
 
     words, search = TfidfVectorizer(sublinear_tf=True, min_df=2), AutoML()
+    classes, labels = np.unique(train[1], return_inverse=True)
     with warnings.catch_warnings(action="ignore"):
-        search.fit(words.fit_transform(train[0]), train[1], time_budget=seconds, verbose=0, seed=0)
-        return np.asarray(search.predict(words.transform(texts)))
+        search.fit(words.fit_transform(train[0]), labels, time_budget=seconds, verbose=0, seed=0)
+        return classes[search.predict(words.transform(texts))]
 
 
 def kernel_svm(model, train, test):

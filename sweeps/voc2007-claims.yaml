@@ -1,6 +1,6 @@
 # The thesis' claims about images, under selection on validation and on the thesis' kind of counts.
 name: voc2007-claims
-data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
+data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007, folds: 1}
 features: {kind: sift, words: 2048, root: false, nearest: 1, contrast_threshold: 0.014}
 model:
   - {kind: [rsm, dual-rsm, dbn], hidden: 512, epochs: [0, 15, 45]}

@@ -1,6 +1,6 @@
 # The best scores on PASCAL VOC 2007: dense SIFT in three bands, and a wing of colour words.
 name: voc2007-dense
-data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
+data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007, folds: 1}
 features: {kind: dense-sift, words: 4096, colour: true, mirror: true}
 model:
   - {kind: rsm, cells: 3x1, hidden: 512, epochs: [0, 4]}  # 0: without pre-training

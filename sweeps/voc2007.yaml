@@ -1,6 +1,6 @@
 # RSM, DualRSM and DBN on PASCAL VOC 2007. `rsmdist fetch voc2007` downloads the data.
 name: voc2007
-data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007}
+data: {format: voc, path: ~/rsmdist-data/VOCdevkit/VOC2007, folds: 1}
 features:
   kind: sift
   words: 2048

@@ -11,7 +11,7 @@ from rsmdist.data.splits import hold_out, hold_out_groups, limit_labels
 from rsmdist.errors import counted, some
 
 TEST_SHARE = 0.2  # where the data has no test rows of its own
-FOLDS, MANY_ROWS = 5, 5000  # from which one validation part tells points apart
+FOLDS, MANY_ROWS = 5, 10_000  # from which one validation part tells points apart
 UNEVEN = 3  # times the smallest fold's rows
 
 

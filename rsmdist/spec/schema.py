@@ -91,7 +91,7 @@ class Data(Section):
     validation: Annotated[float, Field(gt=0, lt=1)] = VALIDATION
     """The share of training rows held out, unless the data has a validation part."""
     folds: Annotated[int, Field(ge=1, le=20)] | None = None
-    """Rank classifiers by [cross-validation](own-data.md#parts) with this many folds. 1 is the single validation part. By default 5 below 5,000 labelled rows."""
+    """Rank classifiers by [cross-validation](own-data.md#parts) with this many folds. 1 is the single validation part. By default 5 below 10,000 labelled rows."""
     split_seed: Natural = 0
     """Seeds every split."""
     labelled: Annotated[int, Field(ge=2)] | None = None
