@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-benchmark: .venv/installed-dev
+benchmark: .venv/installed-$(if $(filter panel choosing,$(ARGS)),panel,dev)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/installed-dev
@@ -48,3 +48,7 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/installed
+
+.venv/installed-panel: .venv/installed-dev
+	$(INSTALL) '.[panel]'
+	touch $@

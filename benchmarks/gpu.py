@@ -15,7 +15,7 @@ from torch import nn
 import rsmdist
 from benchmarks import yardstick
 from benchmarks.measure import Side, best_of, compare, limit
-from benchmarks.training import train_ours
+from benchmarks.training import BARE, train_ours
 
 NEWS, VOC = "20news-infogain2000", "voc2007-sift2048"
 TRIALS = {
@@ -67,7 +67,7 @@ def pretraining():
 
 
 def finetune_ours(epochs):
-    only = {"epochs": 0, "output_epochs": 0, "finetune_epochs": epochs}
+    only = {"epochs": 0, "output_epochs": 0, "finetune_epochs": epochs} | BARE
     rsmdist.RSMClassifier(1024, device="cuda", **only).fit(*labelled(NEWS, "train"))
 
 
@@ -99,7 +99,7 @@ def finetuning():
 def trial(settings, name=NEWS, device="cuda"):
     torch.set_num_threads(1)
     rows, test, start = labelled(name, "train"), labelled(name, "test"), time.perf_counter()
-    score = rsmdist.RSMClassifier(device=device, **settings).fit(*rows).score(*test)
+    score = rsmdist.RSMClassifier(device=device, **settings | BARE).fit(*rows).score(*test)
     return Side(time.perf_counter() - start, remark=f"scores {100 * score:.2f}")
 
 

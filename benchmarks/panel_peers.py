@@ -40,7 +40,13 @@ def fasttext(train, texts):
             lines = (f"__label__{y} {plain(x)}\n" for x, y in zip(contents, labels, strict=True))
             (path := Path(folder, "train.txt")).write_text("".join(lines), "utf-8")
             # Each thread sets a tenth of the weights, and those that are left can hold NaN.
-            settings = {"epoch": 25, "lr": 1.0, "dim": 50, "bucket": 200_000, "thread": 11}
+            settings = {
+                "epoch": max(25, 100_000 // len(labels)),
+                "lr": 1.0,
+                "dim": 50,
+                "bucket": 200_000,
+                "thread": 11,
+            }
             model = train_supervised(str(path), wordNgrams=1 + pairs, verbose=0, **settings)
         said = model.predict([*map(plain, wanted)])[0]
         return np.array([own[0].removeprefix("__label__") for own in said])
@@ -51,13 +57,25 @@ def fasttext(train, texts):
 
 
 def flaml(train, texts, seconds):
-    """On tf-idf, with its default learners."""
+    """On tf-idf, with its default learners, but a linear SVM for its logistic regression.
+
+    That one passes an argument that scikit-learn has dropped.
+    """
     from flaml import AutoML
 
     words, search = TfidfVectorizer(sublinear_tf=True, min_df=2), AutoML()
+    learners = ["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "svc"]
     classes, labels = np.unique(train[1], return_inverse=True)
     with warnings.catch_warnings(action="ignore"):
-        search.fit(words.fit_transform(train[0]), labels, time_budget=seconds, verbose=0, seed=0)
+        search.fit(
+            words.fit_transform(train[0]),
+            labels,
+            metric="accuracy",
+            estimator_list=learners,
+            time_budget=seconds,
+            verbose=0,
+            seed=0,
+        )
         return classes[search.predict(words.transform(texts))]
 
 

@@ -51,6 +51,7 @@ def epoch(ours, rows, words, hidden, tokens):
 
 def phase(name, rows=8192, words=3000, tokens=120):
     import rsmdist
+    from benchmarks.training import BARE
 
     counts, labels = made_up(rows, words, tokens), np.arange(rows) % 10
     once = {"epochs": 1, "finetune_epochs": 1, "rbm_epochs": 1}
@@ -61,7 +62,7 @@ def phase(name, rows=8192, words=3000, tokens=120):
     if name == "Autoencoder":
         return best_of(2, rsmdist.Autoencoder(300, **once).fit, counts)
     network = rsmdist.RSMClassifier(
-        300, rbm_hidden=(300,) * (name == "DBN"), output_epochs=1, **once
+        300, rbm_hidden=(300,) * (name == "DBN"), output_epochs=1, **once | BARE
     )
     network.fit(counts[:500], labels[:500])
     return best_of(1, network.score if name == "Scoring" else network.fit, counts, labels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarks.measure import apart, best_of, compare
 
+BARE = {"direct": 0, "calibrate": False}  # the network alone, as the thesis and the peers have it
 QUICK = {
     "length": 500,
     "finetune_epochs": 6,
@@ -62,6 +63,7 @@ def to_score(name, wanted, settings):
         (load_counts(name, part), np.load(DATA / name / f"{part}_labels.npy"))
         for part in ("train", "test")
     )
+    settings = settings | BARE
     rsmdist.RSMClassifier(**settings | {"epochs": 1, "finetune_epochs": 1}).fit(
         train[0][:300], train[1][:300]
     )

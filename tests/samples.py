@@ -35,7 +35,7 @@ def counts_folder(folder, rows=300, test_seed=1, **shape):
 
 
 def counts_sweep(folder, name="tiny", **more):
-    data = {"format": "counts", "path": str(folder)}
+    data = {"format": "counts", "path": str(folder), "folds": 1}
     return {"name": name, "data": data, "model": {"hidden": 8, "epochs": 2}, **more}
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import rsmdist
-from rsmdist.metrics.calibration import calibrate, probabilities
+from rsmdist.metrics.calibration import calibrate, fine_calibration, probabilities
 from tests.cli.test_predict import invoke, printed
 from tests.samples import word_model, write_table
 
@@ -24,6 +24,18 @@ def test_a_temperature_undoes_any_scale(scale):
     labels, logits = one_class_each()
     found = probabilities(scale * logits, calibrate(labels, scale * logits))
     assert np.abs(found - softmax(logits, 1)).max() < 0.03
+
+
+def test_a_bend_undoes_a_scale_that_grows_with_the_lead():
+    rng = np.random.default_rng(0)
+    logits = rng.uniform(0.5, 3, (4000, 1)) * rng.standard_normal((4000, 20))
+    labels, wanted = (logits + rng.gumbel(size=logits.shape)).argmax(1), softmax(logits, 1)
+    scores = logits * (logits.max(1) - np.median(logits, 1))[:, None]
+    plain, bent = (
+        probabilities(scores, calibrate(labels, scores)),
+        probabilities(scores, *fine_calibration(labels, scores)),
+    )
+    assert np.abs(bent - wanted).max() < 0.05 < 0.15 < np.abs(plain - wanted).max()
 
 
 def test_rows_of_a_class_that_the_model_never_gives_leave_the_others_sharp():

@@ -96,7 +96,8 @@ def test_the_examples_sweep_export_and_predict(tmp_path, workdir, monkeypatch):
 
 def test_an_edit_changes_just_the_keys_that_depend_on_it(tmp_path):
     folder = shutil.copytree(EXAMPLES, tmp_path / "examples")
-    overrides = "data.format=folders", f"data.path={picture_folder(tmp_path / 'shapes')}"
+    data = picture_folder(tmp_path / "shapes")
+    overrides = "data.format=folders", f"data.path={data}", "data.folds=1"
 
     def keys():
         points = Schedule(plan_of(folder / "own-parts.yaml", tmp_path, *overrides)).pending

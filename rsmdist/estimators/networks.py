@@ -21,7 +21,7 @@ from rsmdist.estimators.parameters import check_value, seed_from, split_columns,
 from rsmdist.estimators.task import FOLDS, MemoryTask, cross_validated
 from rsmdist.kernels.devices import device_named
 from rsmdist.kernels.matrices import Matrix
-from rsmdist.metrics.calibration import calibrate, probabilities
+from rsmdist.metrics.calibration import fine_calibration, probabilities
 from rsmdist.metrics.classification import mean_average_precision
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import design
@@ -210,15 +210,15 @@ class RSMClassifier(_Classifier):
         return "dbn" if choices.chosen.get("model.rbm_hidden") else usual
 
     def _calibrate(self, learner: Learner, task: MemoryTask, held: np.ndarray) -> None:
-        self.calibration_ = np.append(1.0, np.zeros(task.classes * self.multilabel_))
+        self.calibration_ = np.append(1.0, np.zeros(task.classes * self.multilabel_)), 0.0
         if self.calibrate and len(held):
-            self.calibration_ = calibrate(held, self._logits(task.parts["judge"]))
+            self.calibration_ = fine_calibration(held, self._logits(task.parts["judge"]))
         elif self.calibrate and task.classes > 1 and len(task.labels) >= 2 * FOLDS:
-            self.calibration_ = calibrate(*cross_validated(learner, task))
+            self.calibration_ = fine_calibration(*cross_validated(learner, task))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated on training rows, each scored by a network that did not learn its label."""
-        return probabilities(self._logits(X), self.calibration_)
+        return probabilities(self._logits(X), *self.calibration_)
 
 
 @with_settings(

@@ -98,9 +98,9 @@ class SavedModel:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """No column at all, unless the model is `calibrated`."""
-        return (
-            probabilities(scores, self.record["calibration"]) if self.calibrated else scores[:, :0]
-        )
+        if not self.calibrated:
+            return scores[:, :0]
+        return probabilities(scores, self.record["calibration"], self.record.get("bend", 0.0))
 
     def scored(
         self, inputs: Any, captions: Sequence[str] | None = None

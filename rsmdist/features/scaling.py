@@ -69,6 +69,9 @@ class Weighting:
     def learn(cls, counts: sp.csr_array, scheme: str, widths: Sequence[int]) -> Self:
         documents = np.bincount(counts.indices, minlength=counts.shape[1])
         idf = (1 + np.log((1 + counts.shape[0]) / (1 + documents))).astype(np.float32)
+        idf[documents == 0] = (
+            0  # as for a term that the vocabulary lacks, so folds forecast new rows
+        )
         if scheme != "hellinger" or len(widths) == 1:
             return cls(scheme, idf)
         totals = np.add.reduceat(counts.sum(0), np.cumsum([0, *widths[:-1]])).clip(1)
@@ -83,4 +86,5 @@ class Weighting:
         if self.scheme == "tf-idf":
             values = np.where(values < 1, values, 1 + np.log(values)) * self.idf[counts.indices]
         norms = np.sqrt(with_values(counts, values**2).sum(1))
+        norms[norms == 0] = 1
         return with_values(counts, values / np.repeat(norms, np.diff(counts.indptr)))

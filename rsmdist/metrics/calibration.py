@@ -1,28 +1,51 @@
 """From a model's scores to probabilities that hold on rows that it has not seen."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rsmdist.data.labels import IGNORE
 
 CELLS = 4_000_000  # of the scores that a fit reads at most; a temperature needs no more
 FLOOR = 1e-6  # so that a row of a class that the model never gives cannot flatten all others
+STIFFNESS = 5.0  # against a bend, in rows' worth of loss
 REACH = 50.0  # of a sigmoid's score, beyond which a model only says "never" or "always"
 
 
 def calibrate(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """A scale for all scores. For a label matrix, an offset for each class follows it."""
-    step = 1 + scores.size // CELLS if labels.ndim == 1 else 1
-    labels, scores = labels[::step], scores[::step].astype(np.float64)
-    return _temperature(labels, scores) if labels.ndim == 1 else _sigmoids(labels, scores)
+    if labels.ndim == 2:
+        return _sigmoids(labels, scores.astype(np.float64))
+    return _temperature(*_sample(labels, scores))
 
 
-def probabilities(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+def fine_calibration(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """With a `bend`. Among many classes, one temperature is too sure of weak rows or of strong ones."""
+    from scipy.optimize import minimize
+
+    start = calibrate(labels, scores)
+    if labels.ndim == 2:
+        return start, 0.0
+    loss = _surprise(*_sample(labels, scores))
+    found = minimize(
+        lambda own: loss(start * np.exp(own[0]), own[1]) + STIFFNESS * own[1] ** 2 / len(labels),
+        [0.0, 0.0],
+        bounds=[(-3, 3), (-0.8, 1)],
+    ).x
+    return start * np.exp(found[0]), float(found[1])
+
+
+def probabilities(scores: np.ndarray, calibration: np.ndarray, bend: float = 0.0) -> np.ndarray:
+    """A row's scale grows with its top class's lead over the median one, to the power `bend`."""
     from scipy.special import expit, softmax
 
     scale, offsets, scores = calibration[0], calibration[1:], scores.astype(np.float64)
     if offsets.size:
         return expit(scale * scores.clip(-REACH, REACH) + offsets)
-    return softmax(scale * scores, 1)
+    scores *= scale
+    if bend:
+        scores *= (scores.max(1) - np.median(scores, 1)).clip(FLOOR, REACH)[:, None] ** bend
+    return softmax(scores, 1)
 
 
 def log_loss(labels: np.ndarray, scores: np.ndarray) -> float:
@@ -31,21 +54,39 @@ def log_loss(labels: np.ndarray, scores: np.ndarray) -> float:
     return float(-np.log(found[np.arange(len(labels)), labels] + FLOOR).mean())
 
 
-def _temperature(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _sample(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    step = 1 + scores.size // CELLS
+    return labels[::step], scores[::step].astype(np.float64)
+
+
+def _rivals(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each row's strongest wrong class."""
+    others = scores.copy()
+    others[np.arange(len(labels)), labels] = -np.inf
+    return others.argmax(1)
+
+
+def _surprise(labels: np.ndarray, scores: np.ndarray) -> Callable[[np.ndarray, float], float]:
     """One row's worth of doubt goes to the strongest rivals, so that no error means no certainty."""
-    from scipy.optimize import minimize_scalar
+    rows, rivals, doubt = np.arange(len(labels)), _rivals(labels, scores), 1 / (len(labels) + 2)
 
-    rows, others = np.arange(len(labels)), scores.copy()
-    others[rows, labels] = -np.inf
-    rivals, doubt = others.argmax(1), 1 / (len(labels) + 2)
-    unit = np.median(np.abs(scores[rows, labels] - scores[rows, rivals])) or 1.0
-
-    def loss(exponent: float) -> float:
-        found = probabilities(scores, np.exp([exponent]) / unit)
+    def loss(calibration: np.ndarray, bend: float) -> float:
+        found = probabilities(scores, calibration, bend)
         right, wrong = (np.log(found[rows, own] + FLOOR).mean() for own in (labels, rivals))
         return -(1 - doubt) * right - doubt * wrong
 
-    return np.exp([minimize_scalar(loss, bounds=(-6, 3), method="bounded").x]) / unit
+    return loss
+
+
+def _temperature(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    from scipy.optimize import minimize_scalar
+
+    rows, loss = np.arange(len(labels)), _surprise(labels, scores)
+    unit = np.median(np.abs(scores[rows, labels] - scores[rows, _rivals(labels, scores)])) or 1.0
+    found = minimize_scalar(
+        lambda own: loss(np.exp([own]) / unit, 0), bounds=(-6, 3), method="bounded"
+    )
+    return np.exp([found.x]) / unit
 
 
 def _sigmoids(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -122,7 +122,9 @@ class Finetuning(Settings):
 
     section, stage = "finetune", "model"
 
-    epochs: Whole = setting("Of backpropagation. The epoch that validates best is kept.")
+    epochs: Whole = setting(
+        "Of backpropagation. With one validation part, the epoch that validates best is kept."
+    )
     learning_rate: Positive | None = setting(
         "Of backpropagation. By default from how much the rows vary."
     )

@@ -9,7 +9,7 @@ from rsmdist.errors import InputError
 from rsmdist.plan.blends import blend
 from rsmdist.plan.corpus import corpus_of, sweep_of
 from rsmdist.plan.grid import Plan, check_kernels
-from rsmdist.plan.points import Point
+from rsmdist.plan.points import Point, build_point
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row
 from rsmdist.spec.axes import Space
@@ -28,16 +28,16 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
     for own in set(plugins_in([row.scores])) - {row.scores.model.measure}:
         if sweep.beside(Path(own.folder)).plugin(own.name).digest != own.digest:
             raise InputError(f"{own.name} has changed since the sweep ran. Run the sweep again.")
+    rows = [ledger.row_of(own) for own in row.scores.model.ranked] or [row]
+    spaces: list[Space] = [{name: [value] for name, value in own.params.items()} for own in rows]
+    for own in rows:  # a blend rests on these points too, so the corpus must know their rows
+        build_point(sweep, corpus, own.params)
     parts = corpus.parts
     labelled = np.sort(np.concatenate([parts.train, parts.validation, parts.test]))
     corpus = replace(corpus, parts=parts._replace(train=labelled, validation=labelled[:0]))
-    rows = [ledger.row_of(own) for own in row.scores.model.ranked] or [row]
-    spaces: list[Space] = [{name: [value] for name, value in own.params.items()} for own in rows]
     check_kernels(plan := Plan(sweep, corpus, ledger.store, spaces))
-    epochs = [(own.outcome or {})["best_epoch"] for own in rows]
     points = [
-        plan.refit(plan.points(space)[0], epoch)
-        for space, epoch in zip(spaces, epochs, strict=True)
+        build_point(sweep, corpus, own.params, (own.outcome or {})["best_epoch"]) for own in rows
     ]
     if len(points) == 1:
         return plan, points[0]

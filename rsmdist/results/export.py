@@ -3,7 +3,7 @@
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.settings import COLOUR
-from rsmdist.metrics.calibration import calibrate
+from rsmdist.metrics.calibration import fine_calibration
 from rsmdist.metrics.classification import best_thresholds
 from rsmdist.records import Record, prefixed, section
 from rsmdist.results.held_out import held_out
@@ -56,7 +56,7 @@ def gather_model(
     record["label_separator"] = ledger.data.get("label_separator")
     if ledger.goal.task == "classes":
         labels, scores = held_out(store, row.scores)
-        record["calibration"] = calibrate(labels, scores)
+        record["calibration"], record["bend"] = fine_calibration(labels, scores)
         if labels.ndim == 2:
             record["thresholds"] = best_thresholds(labels, scores)
     record |= _features(store, stage.train)

@@ -8,5 +8,7 @@ def warm_up() -> None:
     from rsmdist.estimators.networks import RSMClassifier
 
     counts = np.random.default_rng(0).poisson(0.4, (128, 128))
-    brief = RSMClassifier(128, epochs=1, output_epochs=1, finetune_epochs=1, device="cpu")
+    brief = RSMClassifier(
+        128, epochs=1, output_epochs=1, finetune_epochs=1, device="cpu", calibrate=False
+    )
     brief.fit(counts, np.arange(len(counts)) % 2)

@@ -56,7 +56,7 @@ def test_plan_tells_a_program_what_it_understood(tmp_path):
     command("init", "t.csv", cwd=tmp_path)
     found = json.loads(command("plan", "sweep.yaml", "--format", "json", cwd=tmp_path).stdout)
     assert found["data"] == {
-        "rows": {"train": 69, "validation": 12, "test": 20},
+        "rows": {"train": 66, "validation": 15, "test": 20},
         "unlabelled": 1,
         "classes": ["billing", "login", "shipping"],
         "multilabel": False,

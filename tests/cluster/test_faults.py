@@ -39,7 +39,7 @@ class Case:
         self.workdir, self.store = shutil.copytree(database, self.folder), self.folder / "store"
         sweep = SWEEP | {
             "name": self.name,
-            "data": {"format": "folders", "path": str(hosts.shared / "shapes")},
+            "data": {"format": "folders", "path": str(hosts.shared / "shapes"), "folds": 1},
         }
         self.arguments = [
             "run",

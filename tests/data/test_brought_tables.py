@@ -135,7 +135,7 @@ def test_text_columns_are_joined_and_the_others_named(tmp_path):
     corpus = understood(write_table(tmp_path / "a.csv", rows, header))
     assert texts_of(corpus.dataset) == [f"{row[1]}\n{row[2]}" for row in rows]
     assert account(corpus)["data"] == {
-        "rows": {"train": 42, "validation": 6, "test": 12},
+        "rows": {"train": 39, "validation": 9, "test": 12},
         "unlabelled": 0,
         "classes": CLASSES,
         "multilabel": False,

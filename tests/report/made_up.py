@@ -29,7 +29,7 @@ def swept(sweep, workdir):
     plan = plan_of(sweep, workdir)
     plan.store.open(create=True)
     schedule, hand = Schedule(plan), ByHand(plan)
-    for points in (lambda: schedule.pending, schedule.refits):
+    for points in (lambda: schedule.pending, schedule.refits, schedule.refits):
         list(hand.make([point.scores for point in points()]))
         for row in schedule.rows.values():
             row.refresh(plan.store)

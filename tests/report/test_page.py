@@ -99,10 +99,21 @@ def test_zero_epochs_and_pruning_are_explained_where_they_occur(seeded):
 )
 def test_a_tie_says_what_broke_it(seeded, finer, winner, reason):
     for row in seeded.rows:
+        del row.outcome["margin"]  # as under an objective that has no smoother measure
         row.outcome["metrics"] |= {METRIC: 1.0, "val_map": finer(row.params) / 100}
     banner = text(part(page := render(seeded), "winner"))
     assert "every point has the same val_accuracy" in page
     assert winner in banner and "ties with 3 other points" in banner and reason in banner
+
+
+def test_a_near_tie_says_what_broke_it(seeded):
+    for row in seeded.rows:
+        small = row.params["model.hidden"] == 2
+        row.outcome["margin"] = 0.02
+        row.outcome["metrics"] |= {METRIC: 0.9 - 0.01 * small, "val_log_loss": 0.5 - 0.1 * small}
+        row.outcome["metrics"]["val_log_loss"] += row.params["model.epochs"] / 100
+    banner = text(part(render(seeded), "winner"))
+    assert "hidden=2 epochs=0" in banner and "its val_log_loss is better" in banner
 
 
 def test_a_running_sweep_has_only_a_best_so_far(seeded, monkeypatch):

@@ -57,7 +57,7 @@ def sweeps(folder):
     def sweep(format_, path, model, **more):
         return {
             "name": "pins",
-            "data": {"format": format_, "path": str(path)},
+            "data": {"format": format_, "path": str(path), "folds": 1},
             "model": model,
         } | more
 
@@ -78,7 +78,7 @@ def sweeps(folder):
         ("strip_headers", "strip_quotes", "pairs"),
     )
     wings = [{"units": "gaussian"}, {"source": "tags", "units": "binomial"}]
-    few = {"format": "counts", "path": str(counts), "labelled": 8}
+    few = {"format": "counts", "path": str(counts), "labelled": 8, "folds": 1}
     return {
         "sift": images({"kind": "dual-rsm"} | TRAINING | brief, kind="sift", nearest=2),
         "pca": images(svm, kind="pca-sift", dimensions=4, seeding="k-means++"),
@@ -90,6 +90,9 @@ def sweeps(folder):
             TRAINING | brief,
             vocabulary="infogain",
             **dict.fromkeys(cleaned, True),
+        ),
+        "runs": texts(
+            "runs.csv", rows, TRAINING | {"finetune": {"epochs": 2, "direct": 0.5}}, letters=3
         ),
         "kinds": given(*KINDS, model=stacked, **brief),
         "wings": given(

@@ -21,7 +21,7 @@ def texts(tmp_path):
 
 @pytest.fixture
 def pictures(tmp_path):
-    data = {"format": "folders", "path": str(picture_folder(tmp_path / "pictures"))}
+    data = {"format": "folders", "path": str(picture_folder(tmp_path / "pictures")), "folds": 1}
     return {"name": "pictures", "data": data, "features": {"kind": "sift", "words": 60_000}}
 
 

@@ -26,7 +26,8 @@ def swept_by_hand(sweep, workdir, *overrides):
     (plan := plan_of(sweep, workdir, *overrides)).store.open(create=True)
     hands = ByHand(plan)
     list(hands.make([point.scores for point in Schedule(plan).pending]))
-    list(hands.make([point.scores for point in Schedule(plan).refits()]))
+    for _ in ("the blend", "the refit"):
+        list(hands.make([point.scores for point in Schedule(plan).refits()]))
     return run_sweep(sweep, overrides, workdir, None)
 
 
