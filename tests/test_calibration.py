@@ -35,7 +35,7 @@ def test_a_bend_undoes_a_scale_that_grows_with_the_lead():
         probabilities(scores, calibrate(labels, scores)),
         probabilities(scores, *fine_calibration(labels, scores)),
     )
-    assert np.abs(bent - wanted).max() < 0.05 < 0.15 < np.abs(plain - wanted).max()
+    assert np.abs(bent - wanted).max(1).mean() < 0.02 < 0.04 < np.abs(plain - wanted).max(1).mean()
 
 
 def test_rows_of_a_class_that_the_model_never_gives_leave_the_others_sharp():

@@ -55,10 +55,10 @@ def test_sparse_counts_get_a_direct_path(words, share):
 
 
 @pytest.mark.parametrize(
-    "more", [{}, {"label_smoothing": 0, "finetune_epochs": 150}, {"validation": 0.4}]
+    "more", [{}, {"label_smoothing": 0, "finetune_epochs": 60}, {"validation": 0.4}]
 )
 def test_the_estimators_confidence_is_its_accuracy(more):
-    counts, labels = topic_counts(4000, words=300, length=5)
-    model = rsmdist.RSMClassifier(32, epochs=2, **more).fit(counts[:600], labels[:600])
-    confidence = model.predict_proba(counts[600:]).max(1).mean()
-    assert confidence == pytest.approx(model.score(counts[600:], labels[600:]), abs=0.05)
+    counts, labels = topic_counts(6000, words=300, length=5)
+    model = rsmdist.RSMClassifier(32, epochs=2, **more).fit(counts[:2000], labels[:2000])
+    confidence = model.predict_proba(counts[2000:]).max(1).mean()
+    assert confidence == pytest.approx(model.score(counts[2000:], labels[2000:]), abs=0.05)
