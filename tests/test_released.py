@@ -20,7 +20,7 @@ from tests.samples import picture
 PICTURES = [picture(kind, 1000) for kind in ("ellipse", "rectangle")]
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.3.0"])
 def released(request, tmp_path):
     unpack(Path(__file__).parent / "released" / f"{request.param}.tar.xz", tmp_path)
     return tmp_path
@@ -42,7 +42,7 @@ def test_models_and_indexes(released, kind):
     assert name == "rectangle" and similarity > 0.9
 
 
-@pytest.mark.parametrize("released", ["0.2.0"], indirect=True)
+@pytest.mark.parametrize("released", ["0.2.0", "0.3.0"], indirect=True)
 def test_a_text_model_counts_its_words_as_it_did(released):
     then, ledger = (
         np.load(released / "text/expected.npz"),
@@ -69,3 +69,11 @@ def test_a_later_format_is_refused(released):
         rsmdist.load_model(released / "rsm")
     with pytest.raises(rsmdist.InputError, match="newer rsmdist"):
         Ledger.load(released / "work", "shapes")
+
+
+@pytest.mark.parametrize("released", ["0.3.0"], indirect=True)
+def test_probabilities_and_folds_stay(released):
+    then = np.load(released / "text/expected.npz")
+    found = rsmdist.load_model(released / "text").predict_proba(then["texts"].tolist())
+    np.testing.assert_allclose(found, then["probabilities"], atol=1e-4)
+    assert len(Ledger.load(released / "work", "tickets").winner.scores.models) == 3

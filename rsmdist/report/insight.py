@@ -33,9 +33,11 @@ def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
     record, steps = section("model", model.record), model.record["model.steps"]
     places = "1.0.weights", "1.weights", "0.word_weights"
     weights = next((record[name] for name in places if name in record), None)
+    if "1.support" in record:  # a kernel SVM's, were it linear
+        weights = record["1.support"].T @ record["2.weights"]
     if weights is None:
         return {}
-    if steps == ["Weighting", "Linear"]:
+    if steps == ["Weighting", "Linear"] or "Kernel" in steps:
         chosen = dict(list(enumerate(model.classes))[: 2 * UNITS])
     else:
         chosen = {int(j): f"Unit {j}" for j in np.argsort(-np.linalg.norm(weights, axis=0))[:UNITS]}
