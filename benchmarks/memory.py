@@ -69,7 +69,7 @@ def measure(folder, model, more):
     sweep = {"name": "memory", "data": {"format": "counts", "path": str(folder)}, "model": model}
     plan = make_plan(load(sweep | more), folder / "work")
     points = plan.points(plan.spaces[0])
-    roots = [point.scores for point in (*points, plan.refit(points[-1], 1))]
+    roots = [point.scores for point in (*points, plan.refit(points[-1].id, 1))]
     worker = ByHand(plan)
     list(worker.make(of_kind(roots, LabelsStage)))
     for root in roots:

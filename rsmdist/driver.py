@@ -71,7 +71,7 @@ def run_sweep(
         if before:
             ledger.earlier = before.needs() if before.complete else before.earlier
         if before and not before.complete:
-            schedule.keep_refits({row.id for row in before.rows if row.refit})
+            schedule.keep_refits([row for row in before.rows if row.refit])
         scored = sum(bool(row.outcome) for row in ledger.rows)
         ledger.seconds = earlier = before.seconds if before else 0.0
         ledger.save()

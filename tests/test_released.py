@@ -77,3 +77,8 @@ def test_probabilities_and_folds_stay(released):
     found = rsmdist.load_model(released / "text").predict_proba(then["texts"].tolist())
     np.testing.assert_allclose(found, then["probabilities"], atol=1e-4)
     assert len(Ledger.load(released / "work", "tickets").winner.scores.models) == 3
+
+
+def test_a_network_is_rebuilt_without_the_direct_path_that_it_never_had(released):
+    name = str(np.load(released / "rsm/expected.npz")["id"])
+    assert rsmdist.estimator_for("shapes", name, workdir=released / "work")[-1].direct == 0

@@ -82,6 +82,8 @@ def plan(
         most = max(peak_memory(made.sizes, point.scores) for point in made.extremes)
         each = f"which need up to {most / 1e9:,.1f} GB of memory each"
         print(f"The search has {schedule.unsuggested:,} suggestions to make, {each}.")
+    if made.blend > 1 and (left or schedule.unsuggested):
+        print(f"A further point will blend the best {made.blend}.")
     if rows:
         names = varying(rows)
         print()

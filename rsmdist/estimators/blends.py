@@ -1,6 +1,6 @@
 """A sweep's blend as an estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +11,13 @@ from rsmdist.estimators.networks import Deciding
 
 
 class BlendClassifier(Deciding, BaseEstimator):
-    """The sum of the `members`' logits, each times its factor, and of any `offsets`."""
+    """The sum of the `members`' logits, each times its factor, and of any `offsets` by class name."""
 
     def __init__(
-        self, members: Sequence[Any], factors: Sequence[float], offsets: Any = None
+        self,
+        members: Sequence[Any],
+        factors: Sequence[float],
+        offsets: Mapping[str, float] | None = None,
     ) -> None:
         self.members, self.factors, self.offsets = members, factors, offsets
 
@@ -25,7 +28,9 @@ class BlendClassifier(Deciding, BaseEstimator):
         return self
 
     def _logits(self, X: Any) -> np.ndarray:
-        total: Any = 0 if self.offsets is None else np.asarray(self.offsets)
+        total: Any = np.array(
+            [(self.offsets or {}).get(str(own), 0) for own in self.classes_], "f4"
+        )
         for factor, (words, model) in zip(
             self.factors, map(self._ends, self.members_), strict=True
         ):

@@ -127,17 +127,19 @@ class _Classifier(Deciding, _Whole):
         share = 0.15 * (self.recipe == "thesis") if self.validation is None else self.validation
         seed, share = seed_from(self.random_state), check_value("validation", Share, share)
         held = hold_out(labels, share, seed) if share else np.zeros(len(labels), bool)
-        parts = {"train": counts[~held], "judge": counts[held]} if held.any() else {"train": counts}
+        weights = _read_weights(sample_weight, self.class_weight, classes, labels)
+        judging = held & (weights > 0)
+        parts = {"train": counts[~held] if held.any() else counts}
+        parts |= {"judge": counts[judging]} if judging.any() else {}
         if more := 0 if unlabelled is None else np.shape(unlabelled)[0]:
             parts["unlabelled"] = self._counts(unlabelled, fitting=False)
         task = self._task(parts, seed)
         objective = OBJECTIVES["map" if labels.ndim == 2 else "accuracy"]
         task.labels, task.classes, task.stop_after = labels[~held], len(classes), self.stop_after
-        if held.any() and objective.measure:
-            task.judge = partial(objective.measure, labels[held])
+        if judging.any() and objective.measure:
+            task.judge = partial(objective.measure, labels[judging])
         facts = Facts(self.recipe, objective, len(task.labels), more, labels.ndim == 2)
-        weights = _read_weights(sample_weight, self.class_weight, classes, labels)[~held]
-        name = self._kind(choices)
+        name, weights = self._kind(choices), weights[~held]
         weights *= balanced(task.labels, design.balance_for(choices, facts, kind_named(name)))
         if not weights.any():
             raise InputError("Every sample_weight is zero. At least one must be above it.")
@@ -146,7 +148,9 @@ class _Classifier(Deciding, _Whole):
         task.weights = None if (weights == 1).all() else weights
         self._learn(name, choices, facts, task)
         self.classes_, self.multilabel_ = classes, labels.ndim == 2
-        self._calibrate(kind_named(name).learner.chosen(choices, facts, name), task, labels[held])
+        self._calibrate(
+            kind_named(name).learner.chosen(choices, facts, name), task, labels[judging]
+        )
         return self
 
     def _calibrate(self, learner: Learner, task: MemoryTask, held: np.ndarray) -> None:
@@ -211,9 +215,10 @@ class RSMClassifier(_Classifier):
 
     def _calibrate(self, learner: Learner, task: MemoryTask, held: np.ndarray) -> None:
         self.calibration_ = np.append(1.0, np.zeros(task.classes * self.multilabel_)), 0.0
+        weighed = len(task.labels) if task.weights is None else np.count_nonzero(task.weights)
         if self.calibrate and len(held):
             self.calibration_ = fine_calibration(held, self._logits(task.parts["judge"]))
-        elif self.calibrate and task.classes > 1 and len(task.labels) >= 2 * FOLDS:
+        elif self.calibrate and task.classes > 1 and weighed >= 2 * FOLDS:
             self.calibration_ = fine_calibration(*cross_validated(learner, task))
 
     def predict_proba(self, X: Any) -> np.ndarray:

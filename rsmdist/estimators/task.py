@@ -48,23 +48,17 @@ class MemoryTask(Task):
 
 def cross_validated(learner: Learner, task: MemoryTask) -> tuple[np.ndarray, np.ndarray]:
     """Labels and held-out scores, of as many folds as give enough rows. They share the pre-training."""
-    counts, order = (
-        task.parts["train"],
-        np.random.default_rng(task.seed).permutation(len(task.labels)),
-    )
+    counts, weights = task.parts["train"], task.weights
+    order = np.random.default_rng(task.seed).permutation(len(task.labels))
+    order = order if weights is None else order[weights[order] > 0]
+    more = {name: own for name, own in task.parts.items() if name == "unlabelled"}
     labels, scores = [], list[np.ndarray]()
     for held in np.array_split(order, FOLDS)[: math.ceil(ENOUGH * FOLDS / len(order))]:
-        rest, more = (
-            np.setdiff1d(order, held),
-            {n: v for n, v in task.parts.items() if n == "unlabelled"},
-        )
+        rest = np.setdiff1d(order, held)
         own = MemoryTask({"train": counts[rest]} | more, task.widths, task.seed, task.device)
         own.encoding, own.stack, own.stop_after = task.encoding, task.stack, task.stop_after
-        own.labels, own.classes, own.weights = (
-            task.labels[rest],
-            task.classes,
-            task.truth.weights_of(rest),
-        )
+        own.labels, own.classes = task.labels[rest], task.classes
+        own.weights = task.truth.weights_of(rest)
         scores.append(learner.fit(own).model.scores(counts[held]))
         truth = task.labels[held]
         labels.append(learnable(truth, own.labels) if truth.ndim == 2 else truth)

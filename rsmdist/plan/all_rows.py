@@ -37,7 +37,8 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
     corpus = replace(corpus, parts=parts._replace(train=labelled, validation=labelled[:0]))
     check_kernels(plan := Plan(sweep, corpus, ledger.store, spaces))
     points = [
-        build_point(sweep, corpus, own.params, (own.outcome or {})["best_epoch"]) for own in rows
+        build_point(sweep, corpus, own.params | own.settled, (own.outcome or {})["best_epoch"])
+        for own in rows
     ]
     if len(points) == 1:
         return plan, points[0]

@@ -58,8 +58,8 @@ class Plan:
             points[point.id], self._chosen[point.id] = point, chosen
         return list(points.values())
 
-    def refit(self, point: Point, epoch: int) -> Point:
-        return build_point(self.sweep, self.corpus, self._chosen[point.id], epoch)
+    def refit(self, id_: str, epoch: int, **settled: Any) -> Point:
+        return build_point(self.sweep, self.corpus, self._chosen[id_] | settled, epoch)
 
     @cached_property
     def corners(self) -> list[Point]:

@@ -15,7 +15,7 @@ WORTH_COUNTING = 2e9  # bytes, from which the texts are read to learn a vocabula
 def peak_memory(sizes: Sizes, scores: ScoresStage) -> int:
     """In bytes, for training and scoring the point, and for its refit."""
     if ranked := scores.model.ranked:
-        return int(WORKER + sum(peak_memory(sizes, own) - WORKER for own in ranked))
+        return max(peak_memory(sizes, own) for own in ranked)  # they train one after the other
     bound = _estimate(sizes, scores, exact=False)
     return bound if bound < WORTH_COUNTING else _estimate(sizes, scores, exact=True)
 

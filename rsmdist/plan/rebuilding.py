@@ -36,11 +36,14 @@ def estimator_for(name: str, run: str | None = None, *, workdir: Folder = "rsmdi
         return _estimator(ledger, row)
     record = ledger.store.read(row.scores.model.name)
     members = [_estimator(ledger, ledger.row_of(own)) for own in ranked]
-    return BlendClassifier(members, record["factors"], record["model.offsets"])
+    found = record["model.offsets"]
+    offsets = None if found is None else dict(zip(ledger.classes, found.tolist(), strict=True))
+    return BlendClassifier(members, record["factors"], offsets)
 
 
 def _estimator(ledger: Ledger, row: Row) -> Any:
-    params, stage, tables = row.params, row.scores.model, row.scores.model.train.tables
+    params, stage = row.params | row.settled, row.scores.model
+    tables = stage.train.tables
 
     def made(cls: type[Estimator], **more: Any) -> Any:
         own = {n: params[found.name] for n, found in cls.declared.items() if found.name in params}

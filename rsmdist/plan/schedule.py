@@ -134,9 +134,7 @@ class Schedule:
 
     def requeue(self) -> None:
         """Queue whatever is still pending, after replaying the verdicts so far."""
-        if not all(row.outcome for row in self.leader):  # its records were lost
-            self.leader, self.budget.refit = [], math.inf
-            self._compare(list(self.rows.values()))
+        self._drop({row.id for row in self.rows.values() if not self._has_members(row)})
         self._enqueue([own for own in self.points.values() if not own.model.members], afresh=True)
 
     def next(self) -> Trial | None:
@@ -180,9 +178,15 @@ class Schedule:
             missing += [point] * (row.refit_outcome is None)
         return missing
 
-    def keep_refits(self, names: set[str]) -> None:
+    def keep_refits(self, earlier: list[Row]) -> None:
         """Of an earlier run's winner, which stays one for as long as it leads."""
-        for row in (self.rows[name] for name in names & self.rows.keys()):
+        for row in earlier:
+            if len(row.scores.model.ranked) in range(2, self.plan.blend + 1) and self._has_members(
+                row
+            ):
+                members = [self.rows[own.id].scores for own in row.scores.model.ranked]
+                self._add([Point(row.params, blend(self.plan.corpus, members, members))])
+        for row in (self.rows[own.id] for own in earlier if own.id in self.rows):
             if row.status == "finished" and outcome_of(
                 self.store, own := self._refit_of(row).scores
             ):
@@ -196,18 +200,31 @@ class Schedule:
             return []
         others = [row for row in self.rows.values() if not row.scores.model.members]
         points = blends_of(self.plan.corpus, others, self.metric, self.plan.blend)
-        for name in self.rows.keys() - {row.id for row in others} - {own.id for own in points}:
-            self._groups.pop(self.rows.pop(name).group, None)
-            del self.points[name]
+        self._drop(self.rows.keys() - {row.id for row in others} - {own.id for own in points})
         for row in (rows := self._add(points)):
             row.refresh(self.store)
         return rows
+
+    def _has_members(self, row: Row) -> bool:
+        """Whether all the points that it blends are finished."""
+        members = (self.rows.get(own.id) for own in row.scores.model.ranked)
+        return all(own and own.status == "finished" for own in members)
+
+    def _drop(self, blends: set[str]) -> None:
+        """A leader that is among them, or whose records were lost, gives way."""
+        for name in blends:
+            self._groups.pop(self.rows.pop(name).group, None)
+            del self.points[name]
+        self._refitted_before -= blends
+        if not all(row.outcome and row.id in self.rows for row in self.leader):
+            self.leader, self.budget.refit = [], math.inf
+            self._compare(list(self.rows.values()))
 
     def _refit_of(self, row: Row) -> Point:
         if ranked := row.scores.model.ranked:
             refits = [self._refit_of(self.rows[own.id]).scores for own in ranked]
             return Point(row.params, blend(self.plan.corpus, ranked, refits))
-        return self.plan.refit(self.points[row.id], (row.outcome or {})["best_epoch"])
+        return self.plan.refit(row.id, (row.outcome or {})["best_epoch"], **row.settled)
 
     def _compare(self, rows: list[Row]) -> None:
         """Let these rows' groups challenge the leader, once all their seeds have ended."""
@@ -217,7 +234,8 @@ class Schedule:
         if best and best[0] is not next(iter(self.leader), None):
             self.leader = best
             if self.search.budget:
-                self.budget.refit = self.plan.blend * sum(map(self._refit_seconds, best))
+                models = 1 if best[0].scores.model.members else self.plan.blend
+                self.budget.refit = models * sum(map(self._refit_seconds, best))
 
     def _refit_seconds(self, row: Row) -> float:
         """What the point itself took."""

@@ -65,9 +65,10 @@ def summary(ledger: Ledger) -> list[str]:
 def leaderboard(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
     """The header and the cells."""
     table, params = ledger.table(), varying(ledger.rows) if ledger.rows else []
-    candidates = f"{ledger.metric}_mean", f"{ledger.metric}_std", *ledger.shown_metrics
+    loss = (smoother := smoother_of(ledger)) == LOSS
+    candidates = [f"{ledger.metric}_mean", f"{ledger.metric}_std", *ledger.shown_metrics]
+    candidates += [smoother] * (not loss)
     scores = [name for name in candidates if any(name in row["metrics"] for row in table)]
-    loss = smoother_of(ledger) == LOSS
     status = any(row["status"] != "finished" for row in table)
     cells = [
         [row["id"], *(show(row["params"].get(name, "")) for name in params)]

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from rsmdist.metrics.objectives import objective_named
+from rsmdist.models.networks import Tuned
 from rsmdist.records import Record
 from rsmdist.store.graph import ScoresStage
 from rsmdist.store.stages import fingerprint
@@ -63,6 +64,13 @@ class Row:
     def resolved(self) -> dict[str, Any]:
         """The params, with the rates that training derived from the data."""
         return dict(sorted(((self.outcome or {}).get("derived", {}) | self.params).items()))
+
+    @property
+    def settled(self) -> dict[str, Any]:
+        """What training took from the data, and must not take afresh when it has other rows."""
+        learner, name = self.scores.model.learner, "finetune.direct"
+        classifies = isinstance(learner, Tuned) and learner.finetuning
+        return {name: self.resolved.get(name, 0.0)} if classifies else {}
 
     @cached_property
     def group(self) -> str:

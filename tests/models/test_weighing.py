@@ -69,6 +69,15 @@ def test_a_weight_of_zero_leaves_a_row_out(kind):
     assert np.array_equal(without, model.fit(counts, labels, sample_weight=kept).predict(counts))
 
 
+@pytest.mark.parametrize("validation", [0, 0.3])
+def test_rows_without_weight_do_not_flatten_the_probabilities(validation):
+    counts, labels = topic_counts(300)
+    wrong = np.arange(300) % 5 < 2
+    model = rsmdist.RSMClassifier(hidden=16, validation=validation, random_state=0)
+    model.fit(counts, (labels + wrong) % (labels.max() + 1), sample_weight=~wrong)
+    assert model.predict_proba(counts)[np.arange(300), labels].mean() > 0.75  # 0.6 if they count
+
+
 @pytest.mark.parametrize("weights", [[1, 2], [-1] * 150, [np.nan] * 150, [0] * 150])
 def test_weights_that_cannot_be_meant_are_refused(weights):
     with pytest.raises(rsmdist.InputError, match="(?i)weight"):

@@ -30,7 +30,7 @@ def test_only_the_rows_change_for_any_kind_of_point(tmp_path):
             row.outcome = {"best_epoch": 1}
             _, point = on_all_rows(ledger, row)
             assert point.model.train.rows.count == sum(map(len, parts[:3]))
-            assert settings_of(point) == settings_of(plan.refit(schedule.points[row.id], 1))
+            assert settings_of(point) == settings_of(plan.refit(row.id, 1, **row.settled))
 
 
 def test_a_class_that_only_test_rows_have_is_learnt(local_ray, tmp_path, workdir):

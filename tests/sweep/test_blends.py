@@ -12,6 +12,7 @@ from rsmdist.plan.schedule import Schedule
 from rsmdist.report.page import render
 from rsmdist.results.export import gather_model
 from rsmdist.results.held_out import held_out
+from rsmdist.results.leaderboard import leaderboard
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import ranked
 from tests.report.made_up import METRIC, row_of
@@ -67,6 +68,38 @@ def test_the_default_sweep_blends_its_best_three_and_ships_that(tmp_path, workdi
         gather_model(ledger, row, point.model).decision_function("parcel").shape
         == shipped[:1].shape
     )
+
+
+def test_a_stopped_sweep_keeps_its_blend_until_a_member_is_lost(tmp_path, workdir):
+    (row,) = blends_in(swept_by_hand(sweep := on_texts(tmp_path), workdir))
+    schedule = Schedule(plan := plan_of(sweep, workdir, "search.budget=1h"))
+    schedule.refits()
+    list(ByHand(plan).make([schedule._refit_of(schedule.rows[row.id]).scores]))
+    (schedule := Schedule(plan)).keep_refits([row])
+    assert schedule.rows[row.id].refit_outcome
+    schedule.rows[row.scores.model.ranked[0].id].outcome = None
+    schedule.requeue()
+    assert row.id not in schedule.rows and len(schedule.queue) == 1
+    assert schedule.leader[0].outcome and schedule.leader[0].id in schedule.rows
+
+
+def test_a_blend_as_an_estimator_learns_from_fewer_classes(tmp_path, workdir):
+    (row,) = blends_in(ledger := swept_by_hand(on_texts(tmp_path), workdir, "objective=macro_f1"))
+    assert "val_map" in leaderboard(ledger)[0]
+    texts, labels = rsmdist.data_for("a", workdir=workdir)["train"]
+    kept = np.flatnonzero(labels != labels[0])
+    texts, labels = [texts[row] for row in kept], labels[kept]
+    fitted = rsmdist.estimator_for("a", row.id, workdir=workdir).fit(texts, labels)
+    assert fitted.score(texts, labels) > 0.7
+
+
+def test_a_refit_keeps_the_direct_share_that_was_ranked(tmp_path, workdir, monkeypatch):
+    monkeypatch.setattr("rsmdist.models.networks.MANY_ROWS", 150)  # between 128 and 160 rows
+    monkeypatch.setattr("rsmdist.models.networks.SPARSE", 1)
+    row = swept_by_hand(on_texts(tmp_path) | {"model": {"hidden": 4}}, workdir).winner
+    shares = (own["derived"]["finetune.direct"] for own in (row.outcome, row.refit_outcome))
+    assert [*shares] == [0.8, 0.8]
+    assert rsmdist.estimator_for("a", workdir=workdir)[-1].direct == 0.8
 
 
 def test_a_blend_has_each_seed_and_follows_a_wider_grid(tmp_path, workdir):

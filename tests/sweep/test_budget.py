@@ -67,8 +67,10 @@ def test_the_winner_of_a_stopped_sweep_stays_until_it_is_beaten(sweep, tmp_path)
     weak, strong = Schedule(plan).pending
     list((hand := ByHand(plan)).make([weak.scores]))
     best_epoch = plan.store.read(weak.scores.name)["best_epoch"]
-    list(hand.make([plan.refit(weak, best_epoch).scores]))
-    (schedule := Schedule(plan)).keep_refits({weak.id})
+    list(
+        hand.make([plan.refit(weak.id, best_epoch, **Schedule(plan).rows[weak.id].settled).scores])
+    )
+    (schedule := Schedule(plan)).keep_refits([schedule.rows[weak.id]])
     assert (ledger := _ledger(plan, schedule, tmp_path)).winner.id == weak.id
     list(hand.make([strong.scores]))
     schedule.ended(schedule.next())
