@@ -19,7 +19,7 @@ _HOMES = {
         "RSM", "DualRSM", "RBM", "GaussianRSM", "ConstrainedPoisson", "RateAdaptingPoisson",
         "UPLSI", "Harmonium",
     ),
-    "estimators.networks": ("RSMClassifier", "Autoencoder", "Classifier", "Encoder"),
+    "estimators.networks": ("RSMClassifier", "Autoencoder", "Classifier", "Encoder", "TopicModel"),
     "estimators.words": ("Codebook", "VisualWords", "TextWords"),
     "estimators.index": ("Index",),
     "estimators.saved": ("load_model",),

@@ -25,6 +25,8 @@ def test_average_precision_follows_its_definition(rows):
         ]
     )
     assert rsmdist.mean_average_precision(*np.array(rows).T) == pytest.approx(wanted)
+    area = reference.average_precision_score(*np.array(known).T)
+    assert rsmdist.mean_average_precision(*np.array(rows).T, area=True) == pytest.approx(area)
 
 
 def test_labels_in_the_coding_of_voc_are_refused():

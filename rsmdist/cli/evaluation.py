@@ -1,10 +1,11 @@
 """The command that scores an exported model."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from rsmdist.cli.models import Encoding, Folder, Trusted
+from rsmdist.cli.options import Shown
 from rsmdist.cli.printing import print_json, print_table, say
 from rsmdist.errors import counted
 
@@ -12,9 +13,7 @@ from rsmdist.errors import counted
 def evaluate(
     folder: Folder,
     data: Annotated[str, Argument(help="Labelled data, in any format that a sweep reads.")],
-    format_: Annotated[
-        Literal["table", "json"], Option("--format", case_sensitive=False)
-    ] = "table",
+    format_: Shown = "table",
     encoding: Encoding = None,
     trust: Trusted = None,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import rsmdist
-from rsmdist.cli import cleaning, evaluation, models, sweeps, upkeep
+from rsmdist.cli import cleaning, evaluation, models, sweeps, topics, upkeep
 from rsmdist.cli.printing import say
 from rsmdist.errors import InputError, WorkError
 from rsmdist.kernels.memory import tune_memory
@@ -18,7 +18,7 @@ app.pretty_exceptions_enable = False
 for command in (
     sweeps.demo, upkeep.init, upkeep.fetch, sweeps.plan, sweeps.run, sweeps.results, sweeps.ui,
     sweeps.report, models.export, models.predict, evaluation.evaluate, models.index, models.search,
-    sweeps.sync, upkeep.doctor, cleaning.clean,
+    topics.topics, sweeps.sync, upkeep.doctor, cleaning.clean,
 ):  # fmt: skip
     app.command()(command)
 

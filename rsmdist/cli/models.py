@@ -36,7 +36,7 @@ def export(
 ) -> None:
     """Write the winner as one self-contained model folder."""
     from rsmdist.estimators.saved import SETTINGS, holds_another
-    from rsmdist.results.export import choose, gather_model
+    from rsmdist.results.export import choose, final_scores, gather_model
     from rsmdist.results.ledger import Ledger
     from rsmdist.tracking.upkeep import settle
 
@@ -59,6 +59,13 @@ def export(
     if not force and holds_another(folder, model):
         raise taken
     model.save(folder)
+    if model.topics:
+        from rsmdist.plan.corpus import corpus_of
+        from rsmdist.report.topics import Topics
+
+        if not (corpus := corpus_of(ledger)):
+            say("Note: The data has moved or changed, so the topics have no examples.")
+        Topics(model, stage or final_scores(row).model, corpus).save(folder)
     print(folder)
     if names := [f"--trust {own['name']}" for own in model.code]:
         say(f"This model runs code of its own, so to use it, pass {' '.join(names)}.")
@@ -71,7 +78,7 @@ def predict(
     encoding: Encoding = None,
     trust: Trusted = None,
 ) -> None:
-    """Label new files with an exported model."""
+    """Give new files their labels, or their topics, with an exported model."""
     from rsmdist.cli.predictions import print_predictions
     from rsmdist.estimators.saved import load_model
 

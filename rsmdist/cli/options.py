@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,4 +22,5 @@ Overrides = Annotated[
 Name = Annotated[str, Argument(help="The sweep's name.")]
 Address = Annotated[str | None, Option(help="A Ray cluster to join: HOST:PORT or auto.")]
 Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="How to print rows.")]
+Shown = Annotated[Literal["table", "json"], Option("--format", case_sensitive=False)]
 TrackingUri = Annotated[str | None, Option(help="Another MLflow server or database.")]

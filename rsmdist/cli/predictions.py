@@ -48,17 +48,23 @@ def print_predictions(model: SavedModel, inputs: Inputs, format_: Format) -> Non
         _csv(rows, model)
     else:
         cells = zip(rows, inputs.previews(), strict=True)
-        print_table(["path", "labels", ""], [[row.path, row.shown, text] for row, text in cells])
+        print_table(
+            ["path", _answers(model), ""], [[row.path, row.shown, text] for row, text in cells]
+        )
     for warning, names in marked.items():
         which = f"{counted(len(names), 'row')} with {warning}"
-        say(f"Note: The labels of {which} are mere guesses: {some(names)}.")
+        say(f"Note: {model.doubt(which)}: {some(names)}.")
+
+
+def _answers(model: SavedModel) -> str:
+    return "labels" if model.classifies else "topics"
 
 
 def _json(rows: Iterator[_Row], model: SavedModel) -> None:
-    each = ", ".join(f"{json.dumps(name).replace('%', '%%')}: {_SCORE}" for name in model.classes)
+    each = ", ".join(f"{json.dumps(name).replace('%', '%%')}: {_SCORE}" for name in model.outputs)
     numbers = f'"scores": {{{each}}}' + f', "probabilities": {{{each}}}' * model.calibrated
     for number, row in enumerate(rows):
-        start = json.dumps({"path": row.path, "labels": row.labels})[:-1]
+        start = json.dumps({"path": row.path, _answers(model): row.labels})[:-1]
         end = f', "warning": "{row.warning}"' * bool(row.warning)
         print(",\n" if number else "[\n", end="")
         print(f"{start}, {numbers % row.numbers}{end}", end="}")
@@ -67,9 +73,9 @@ def _json(rows: Iterator[_Row], model: SavedModel) -> None:
 
 def _csv(rows: Iterator[_Row], model: SavedModel) -> None:
     kinds = ["score", "probability"][: 1 + model.calibrated]
-    headings = [f"{kind} {name}" for kind in kinds for name in model.classes]
+    headings = [f"{kind} {name}" for kind in kinds for name in model.outputs]
     numbers = ",".join([_SCORE] * len(headings))
-    print(csv_line(["path", "labels", *headings, "warning"]))
+    print(csv_line(["path", _answers(model), *headings, "warning"]))
     for row in rows:
         start = csv_line([row.path, ";".join(row.labels)])
         print(start, numbers % row.numbers, row.warning, sep=",")

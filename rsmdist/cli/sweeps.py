@@ -1,7 +1,7 @@
 """Commands that plan, run and show sweeps."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -18,8 +18,6 @@ from rsmdist.cli.options import (
 )
 from rsmdist.cli.printing import print_json, print_leaderboard, print_table
 from rsmdist.errors import InputError, counted, for_terminal
-
-Shown = Literal["table", "json"]
 
 
 def demo(workdir: Workdir = WORKDIR) -> None:
@@ -49,7 +47,7 @@ def plan(
     file: File,
     overrides: Overrides = None,
     workdir: Workdir = WORKDIR,
-    format_: Annotated[Shown, typer.Option("--format", case_sensitive=False)] = "table",
+    format_: options.Shown = "table",
 ) -> None:
     """Show how the data is read, the grid points, the stages and what is cached. Runs nothing."""
     from rsmdist.plan.account import account, in_words

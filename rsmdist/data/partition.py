@@ -136,7 +136,7 @@ def review(dataset: Dataset, rows: Partition, supervised: bool) -> tuple[list[st
     if not dataset.items:
         return ["The data path holds no usable files."], []
     if supervised and not dataset.classes:
-        return ["No row has a label. Add labels, or set objective: perplexity."], []
+        return ["No row has a label. Add labels, or set objective: topic_quality."], []
     if not len(rows.train):
         return ["There are no training rows."], []
     if not (len(rows.validation) and len(rows.test)):

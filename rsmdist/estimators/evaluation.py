@@ -14,12 +14,14 @@ from rsmdist.metrics.review import Review
 
 def evaluate(model: SavedModel, dataset: Dataset, encoding: str | None) -> dict[str, Any]:
     """Of data that `read_labelled` gave. It gains a note on whatever distorts the scores."""
+    if not model.classifies:
+        raise InputError("This model was trained without an output layer, so it gives no labels.")
     captions = [item.caption for item in dataset.items]
     blocks = list(model.scored(_contents(model, dataset, encoding), captions))
     names, marks = [item.name for item in dataset.items], [m for _, own in blocks for m in own]
     if blank := [name for name, mark in zip(names, marks, strict=True) if mark]:
         which = f"{counted(len(blank), 'row')} with {BLANK[model.medium]}"
-        dataset.notes.append(f"The labels of {which} are mere guesses: {some(blank)}.")
+        dataset.notes.append(f"{model.doubt(which)}: {some(blank)}.")
     if model.about.get("all_rows"):
         dataset.notes.append("This model learnt its sweep's test rows too. Only new data tests it.")
     scores = np.concatenate([own for own, _ in blocks])

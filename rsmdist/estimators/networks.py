@@ -1,4 +1,4 @@
-"""Whole models of counts: classifiers, and encoders without labels."""
+"""Whole models of counts: classifiers, and without labels encoders and topic models."""
 
 import warnings
 from collections.abc import Sequence
@@ -26,13 +26,15 @@ from rsmdist.metrics.classification import mean_average_precision
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models import design
 from rsmdist.models.kinds import KINDS, kind_named
-from rsmdist.models.learner import Facts, Learner
+from rsmdist.models.learner import Facts, Fitted, Learner
 from rsmdist.models.model import Model, dense
 from rsmdist.models.networks import OUTPUT_SETTINGS
 from rsmdist.models.own import PARAMS
 from rsmdist.models.settings import Finetuning, Judging, Stacking
+from rsmdist.models.topics import strengths
 from rsmdist.models.weighing import Weighing, balanced
 from rsmdist.plugins import Trust
+from rsmdist.records import section
 from rsmdist.settings import Choices, Share
 
 
@@ -55,7 +57,7 @@ class _Whole(Coder, Pretrained):
 
     def _learn(
         self, name: str, choices: Choices, facts: Facts, task: MemoryTask, centred: bool = False
-    ) -> None:
+    ) -> Fitted:
         kind, widths = kind_named(name), task.widths
         learner = kind.learner.chosen(choices, facts, name)
         units = self.units or kind.wings[:1] * len(widths)
@@ -65,12 +67,16 @@ class _Whole(Coder, Pretrained):
             scaling = design.scaling_for(choices, facts, units)
             task.pretrain(scaling, design.stack_for(choices, facts, kind))
         binary = choices.over(Judging()).binary and not facts.classifying
-        fitted = design.fit(learner, Judging(binary=binary, centred=centred), task)
+        judging = Judging(binary=binary, centred=centred)
+        if facts.objective.task == "topics":
+            judging = design.judging_for(choices, facts, learner)
+        fitted = design.fit(learner, judging, task)
         if idle := sorted(choices.chosen.keys() - choices.params.keys()):
             warnings.warn(f"{', '.join(idle)} has no effect on {name}.", stacklevel=3)
         self.state_, self.best_epoch_ = fitted.model.state(), fitted.best_epoch
         self.loss_curve_ = fitted.curves.get("finetune_loss", [])
         self._n_features_out = fitted.model.codes(task.counts("train").matrix[:1]).shape[1]
+        return fitted
 
     def _fitted(self, X: Any) -> tuple[Model, Matrix]:
         counts = self._counts(X, fitting=False)
@@ -227,7 +233,7 @@ class RSMClassifier(_Classifier):
 
 
 @with_settings(
-    Finetuning, Judging, *(kind.learner for kind in KINDS.values()), without=("ais_steps",)
+    Finetuning, Judging, *(kind.learner for kind in KINDS.values()), without=("ais_steps", "topics")
 )
 class Classifier(_Classifier):
     """Any of a sweep's kinds of model. `params` are the arguments of a `module:name`."""
@@ -241,7 +247,7 @@ class Classifier(_Classifier):
         return str(self.kind)
 
 
-@with_settings(Finetuning, Judging, without=(*OUTPUT_SETTINGS, "ais_steps"))
+@with_settings(Finetuning, Judging, without=(*OUTPUT_SETTINGS, "ais_steps", "topics"))
 class Autoencoder(_Whole):
     """RSM -> RBMs, unrolled and fine-tuned to give back word frequencies (section 2.6).
 
@@ -270,3 +276,25 @@ class Encoder(Autoencoder):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._encode(X, self.kind, self.centred)
+
+
+@with_settings(Judging, without=("binary", "ais_steps"))
+class TopicModel(_Whole):
+    """`words_` has each topic's ten columns, `sizes_` its number of rows and `typical_` five of them."""
+
+    _: KW_ONLY
+    kind: str = "rsm"
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        choices, counts = self._choices(), self._counts(X, fitting=True)
+        facts = Facts(self.recipe, OBJECTIVES["topic_quality"], counts.shape[0])
+        task = self._task({"train": counts}, seed_from(self.random_state))
+        self._found = found = section("topic", self._learn(self.kind, choices, facts, task).extras)
+        self.words_, self.sizes_, self.typical_ = found["words"], found["sizes"], found["typical"]
+        self._n_features_out = len(self.words_)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each topic's strength, in standard deviations. A row has the topics that are above 1."""
+        model, counts = self._fitted(X)
+        return strengths(self._found, dense(model.codes(counts)), sp.csr_array(counts))

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 FORMAT = 4  # an earlier reader would pass over all but one of a blend's models
 SETTINGS, WEIGHTS = "model.json", "model.safetensors"
+TOPICS, SHEET = "topics.json", "topics.png"  # show rows of the data, and the model needs neither
 BLOCK = 4096  # inputs whose counts exist at one time
 SCORES = 2**19  # that exist at one time, with their probabilities
 BLANK = {"text": "no known word", "images": "no descriptors", "counts": "no counts"}
@@ -58,6 +59,22 @@ class SavedModel:
     def classifies(self) -> bool:
         return len(self.record["model.steps"]) > self.record["model.encoder"]
 
+    @cached_property
+    def topics(self) -> list[dict[str, Any]]:
+        """Each one's name, its `size` in training rows and its words; none for a classifier."""
+        record, found = self.record, []
+        terms = record.get("features.1.vocabulary") if self.medium == "text" else None
+        for number, columns in enumerate(record.get("topic.words", ())):
+            words = [terms[i] if terms else str(i) for i in columns]
+            name = f"{number + 1}: {' '.join(words[:3])}" if terms else f"topic {number + 1}"
+            found.append({"topic": name, "size": record["topic.sizes"][number], "words": words})
+        return found
+
+    @property
+    def outputs(self) -> list[str]:
+        """What the columns of its scores stand for: classes, or topics."""
+        return self.classes if self.classifies else [own["topic"] for own in self.topics]
+
     @property
     def about(self) -> dict[str, Any]:
         """The sweep, params and scores that it came from."""
@@ -78,7 +95,7 @@ class SavedModel:
         return Expected(self.medium, *reading, *rest)
 
     def predict(self, inputs: Any, captions: Sequence[str] | None = None) -> list[Any]:
-        """Each input's class, or its list of classes if it can have several."""
+        """Each input's class, or its list of classes or topics if it can have several."""
         labels = [row for scores in self._warning(inputs, captions) for row in self.labels(scores)]
         return labels if "thresholds" in self.record else [row[0] for row in labels]
 
@@ -88,6 +105,10 @@ class SavedModel:
 
     def predict_proba(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
         """(inputs, classes) probabilities. With one class for each input, a row's add up to 1."""
+        if self.topics:
+            raise InputError(
+                "Topics have no probabilities. decision_function gives their strengths."
+            )
         if self.classifies and not self.calibrated:
             raise InputError("An earlier release exported this model. Export it again.")
         return self.probabilities(np.concatenate([*self._warning(inputs, captions)]))
@@ -106,15 +127,29 @@ class SavedModel:
         self, inputs: Any, captions: Sequence[str] | None = None
     ) -> Iterator[tuple[np.ndarray, list[str]]]:
         """Block by block: the scores, and for each row a warning if they rest on nothing in it."""
-        if not self.classifies:
+        if not self.outputs:
             raise InputError(
                 "This model was trained without an output layer. It gives codes and searches, but no labels."
             )
-        step = max(1, SCORES // len(self.classes))
+        step = max(1, SCORES // len(self.outputs))
         for block in self._blocks(inputs, captions):
             for counts in (block[top : top + step] for top in range(0, block.shape[0] or 1, step)):
                 blank = (counts.sum(1) == 0).tolist()
-                yield self._model.scores(counts), [BLANK[self.medium] * row for row in blank]
+                yield self._scores(counts), [BLANK[self.medium] * row for row in blank]
+
+    def doubt(self, rows: str) -> str:
+        """What to say of rows with a warning."""
+        if self.classifies:
+            return f"The labels of {rows} are mere guesses"
+        return f"There are no topics for {rows}"
+
+    def _scores(self, counts: sp.csr_array) -> np.ndarray:
+        from rsmdist.models.model import dense
+        from rsmdist.models.topics import strengths
+
+        if self.classifies:
+            return self._model.scores(counts)
+        return strengths(section("topic", self.record), dense(self._model.codes(counts)), counts)
 
     def _warning(self, inputs: Any, captions: Sequence[str] | None) -> Iterator[np.ndarray]:
         marks: list[str] = []
@@ -122,11 +157,8 @@ class SavedModel:
             marks += own
             yield scores
         if rows := [str(row) for row, mark in enumerate(marks) if mark]:
-            warnings.warn(
-                f"The labels of {counted(len(rows), 'input')} with {BLANK[self.medium]} are mere "
-                f"guesses. Counted from 0: {some(rows)}.",
-                stacklevel=3,
-            )
+            doubt = self.doubt(f"{counted(len(rows), 'input')} with {BLANK[self.medium]}")
+            warnings.warn(f"{doubt}. Counted from 0: {some(rows)}.", stacklevel=3)
 
     def transform(
         self, inputs: Any, captions: Sequence[str] | None = None
@@ -141,7 +173,8 @@ class SavedModel:
             return [[self.classes[best]] for best in scores.argmax(1)]
         present = map(np.flatnonzero, scores > self.record["thresholds"])
         orders = (own[np.argsort(-row[own])] for row, own in zip(scores, present, strict=True))
-        return [[self.classes[i] for i in order] for order in orders]
+        names = self.outputs
+        return [[names[i] for i in order] for order in orders]
 
     def counts(self, inputs: Any, captions: Sequence[str] | None = None) -> sp.csr_array:
         """The inputs' words, as the model gets them."""
@@ -155,6 +188,9 @@ class SavedModel:
     def save(self, folder: str | os.PathLike) -> None:
         folder = Path(folder).expanduser()
         arrays, rest = split(self.record)
+        if (folder / SETTINGS).is_file() and holds_another(folder, self):
+            for name in (TOPICS, SHEET):
+                (folder / name).unlink(missing_ok=True)
         write_atomically(folder / WEIGHTS, safetensors.numpy.save(arrays))
         settings = rest | {"format": FORMAT, "checksum": self.checksum}
         write_atomically(folder / SETTINGS, json.dumps(settings, indent=1).encode())

@@ -115,7 +115,9 @@ class Tokenizing(Settings):
     section, stage = "features", "tokens"
 
     language: str = setting("The Snowball stemmer's.", default="english")
-    stem: bool = setting("Reduce words to their stems.", default=True)
+    stem: bool = setting(
+        "Reduce words to their stems. Off where topics rank the points.", default=True
+    )
     stop_words: bool = setting("Drop common English words.", default=True)
     negations: bool = setting(
         "Keep English negations such as `not` and `never`, and read `n't` as `not`. Off in the thesis' recipe.",
@@ -193,11 +195,13 @@ def colour_words(words: int) -> int:
     return max(1, words // 4)
 
 
-def tokenizing_for(choices: Choices, recipe: str, encoding: str | None) -> Tokenizing:
+def tokenizing_for(
+    choices: Choices, recipe: str, encoding: str | None, stem: bool = True
+) -> Tokenizing:
     import Stemmer
 
     fast = recipe != "thesis"
-    settings = choices.fill(Tokenizing(numbers=fast, negations=fast, encoding=encoding))
+    settings = choices.fill(Tokenizing(stem=stem, numbers=fast, negations=fast, encoding=encoding))
     if settings.stem and settings.language not in Stemmer.algorithms():
         raise InputError(
             f"There is no stemmer for {settings.language!r}. Set stem: false, or choose from "

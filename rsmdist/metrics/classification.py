@@ -24,17 +24,21 @@ def interpolated_precision(hits: np.ndarray, taken: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate((hits / taken)[::-1])[::-1]
 
 
-def average_precision(labels: np.ndarray, scores: np.ndarray) -> float:
-    """The 11-point interpolated AP of one class; NaN if no row has it."""
+def average_precision(labels: np.ndarray, scores: np.ndarray, area: bool = False) -> float:
+    """The 11-point interpolated AP of one class, or its `area`; NaN if no row has it."""
     if not (labels == 1).any():
         return float("nan")
     _, hits, taken = ranking(labels, scores)
+    if area:
+        return float(np.diff(hits, prepend=0) @ (hits / taken) / hits[-1])
     best_from_here = interpolated_precision(hits, taken)
     reached = np.searchsorted(10 * hits, np.arange(11) * hits[-1])  # recall >= k / 10, in integers
     return float(best_from_here[reached].mean())
 
 
-def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray:
+def class_average_precisions(
+    labels: ArrayLike, scores: ArrayLike, area: bool = False
+) -> np.ndarray:
     """One AP for each column of `scores`."""
     truth, ranks = np.asarray(labels), np.asarray(scores, np.float64)
     columns = 2 if ranks.ndim == 1 else ranks.shape[1]
@@ -54,16 +58,17 @@ def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray
     check_label_matrix(truth)
     if np.isnan(ranks).any():
         raise InputError("Scores must not contain NaN.")
-    return np.array([average_precision(*pair) for pair in zip(truth.T, ranks.T, strict=True)])
+    return np.array([average_precision(*pair, area) for pair in zip(truth.T, ranks.T, strict=True)])
 
 
-def mean_average_precision(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean 11-point AP over the classes that occur.
+def mean_average_precision(labels: ArrayLike, scores: ArrayLike, area: bool = False) -> float:
+    """The mean 11-point AP over the classes that occur. With `area`, an AP is the mean precision at
+    each positive.
 
     `labels` is a class index for each row, or a matrix of 1 (present), 0 (absent) and -1
     (ignored). `scores` is (rows, classes); pass logits, as saturated probabilities tie.
     """
-    precisions = class_average_precisions(labels, scores)
+    precisions = class_average_precisions(labels, scores, area)
     if np.isnan(precisions).all():
         raise InputError("Average precision needs at least one row that has a class.")
     return float(np.nanmean(precisions))

@@ -13,12 +13,16 @@ from rsmdist.plugins import Plugin
 class Objective(NamedTuple):
     meaning: str
     measure: Callable[[np.ndarray, np.ndarray], float] | None = None  # of labels and class scores
-    task: Literal["classes", "retrieval", "likelihood"] = "classes"  # what models learn for it
+    task: Literal["classes", "retrieval", "likelihood", "topics"] = "classes"  # what models learn
     one_label: bool = False  # whether it needs exactly one class for each row
     fraction: bool = True  # and so shown in percent
     falls: bool = False  # as a model gets better
     smoother: str = ""  # the metric that decides between points that nearly tie
     balanced: bool = False  # whether baselines give rare classes more weight for it
+
+    @property
+    def labelled(self) -> bool:
+        return self.task in ("classes", "retrieval")
 
 
 OBJECTIVES = {
@@ -38,6 +42,10 @@ OBJECTIVES = {
     "map": Objective(
         "VOC's 11-point mean average precision.", classification.mean_average_precision
     ),
+    "map_area": Objective(
+        "Mean average precision as the mean precision at each positive, as recent papers have it.",
+        partial(classification.mean_average_precision, area=True),
+    ),
     "retrieval_map": Objective(
         "Mean average precision when held-out rows search the training rows by their codes.",
         task="retrieval",
@@ -47,6 +55,16 @@ OBJECTIVES = {
         task="likelihood",
         fraction=False,
         falls=True,
+    ),
+    "npmi": Objective(
+        "How often the words of each topic occur together, from -1 to 1. It needs no labels.",
+        task="topics",
+        fraction=False,
+    ),
+    "topic_quality": Objective(
+        "`npmi` times the share of the topics' words that are distinct. It needs no labels.",
+        task="topics",
+        fraction=False,
     ),
 }
 

@@ -40,6 +40,7 @@ class Review:
         _, _, f1, ap = self._by_class(rows)
         right = (self.said[rows] == (self.truth[rows] == 1)).all(1)
         found = {"accuracy" if self.single else "exact_match": right, "macro_f1": f1, "map": ap}
+        found["map_area"] = self._precisions(rows, area=True)
         return {name: _mean(own) for name, own in found.items()}
 
     def intervals(self) -> dict[str, list[float]]:
@@ -85,11 +86,15 @@ class Review:
     def _by_class(self, rows: Any) -> tuple[np.ndarray, ...]:
         truth, said = self.truth[rows], self.said[rows]
         hits, given, real = (said & (truth == 1)).sum(0), said.sum(0), (truth == 1).sum(0)
-        ap = np.where(real > 0, 0.0, np.nan)
-        if (own := truth[:, : self.learnt]).max() == 1:
-            ap[: self.learnt] = class_average_precisions(own, self.scores[rows, : self.learnt])
         with np.errstate(invalid="ignore"):
-            return hits / given, hits / real, 2 * hits / (given + real), ap
+            return hits / given, hits / real, 2 * hits / (given + real), self._precisions(rows)
+
+    def _precisions(self, rows: Any, area: bool = False) -> np.ndarray:
+        truth, scores = self.truth[rows], self.scores[rows, : self.learnt]
+        ap = np.where((truth == 1).any(0), 0.0, np.nan)
+        if (own := truth[:, : self.learnt]).max() == 1:
+            ap[: self.learnt] = class_average_precisions(own, scores, area)
+        return ap
 
     def _names(self, chosen: np.ndarray) -> list[str]:
         return [self.classes[i] for i in np.flatnonzero(chosen)]

@@ -10,11 +10,14 @@ import numpy as np
 from rsmdist.errors import InputError
 from rsmdist.models.kinds import Kind
 from rsmdist.models.learner import Facts, Fitted, Learner, Task
-from rsmdist.models.rivals import Lda, OnCodes
+from rsmdist.models.rivals import TOPICS, Lda, OnCodes
 from rsmdist.models.settings import Judging, Pretraining, Scaling, Stacking
 from rsmdist.models.unit_names import WITH_LENGTH, check_hellinger
 from rsmdist.models.weighing import Weighing
+from rsmdist.records import prefixed
 from rsmdist.settings import Choices
+
+TOPIC_UNITS = 256
 
 
 def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
@@ -22,6 +25,8 @@ def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
     first, upper = facts.recipe.first, facts.recipe.upper
     if facts.objective.task == "likelihood" and facts.recipe_name == "fast":
         first = first.but(persistent=True)  # CD-1 leaves false modes, which swell Z
+    if facts.objective.task == "topics":
+        first = first.but(hidden=TOPIC_UNITS)
     first = choices.fill(first.but(units=kind.hidden or choices.over(Stacking()).hidden_units))
     if not kind.upper:
         return [first]
@@ -58,13 +63,19 @@ def balance_for(choices: Choices, facts: Facts, kind: Kind) -> float:
 def judging_for(choices: Choices, facts: Facts, learner: Learner) -> Judging:
     if facts.objective.task == "retrieval":
         centred = facts.recipe_name != "thesis" and not isinstance(learner, Lda)
-        return choices.fill(Judging(binary=False, centred=centred), "ais_steps")
-    if facts.objective.task == "likelihood":
-        return choices.fill(Judging(ais_steps=1000), "binary")
-    return Judging()
+        return choices.fill(Judging(binary=False, centred=centred), "ais_steps", "topics")
+    if facts.classifying:
+        return Judging()
+    usual = Judging(ais_steps=1000 if facts.objective.task == "likelihood" else None, topics=TOPICS)
+    unused = ["binary"] + ["ais_steps"] * (not usual.ais_steps)
+    if isinstance(learner, Lda):
+        return choices.fill(usual.but(topics=learner.hidden), *unused, "topics")
+    return choices.fill(usual, *unused)
 
 
 def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:
+    import scipy.sparse as sp
+
     from rsmdist.models.model import Centre, Linear, dense
 
     fitted = learner.fit(task)
@@ -72,6 +83,13 @@ def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:
     if binary or judging.centred:
         centre = Centre.learn(dense(model.codes(task.counts("train").matrix)), binary)
         model.encoder = [*model.encoder, centre]
+    if judging.topics:
+        from rsmdist.models.topics import find_topics
+
+        counts, widths = task.counts("train")
+        codes, words = dense(model.codes(counts)), sp.csr_array(counts)[:, : widths[0]]
+        count = None if isinstance(learner, Lda) else judging.topics
+        fitted.extras |= prefixed("topic", find_topics(codes, words, count, task.seed))
     if isinstance(learner, OnCodes) and learner.c:  # on codes of mean 0 and mean length 1
         from rsmdist.models.baselines import svm
 

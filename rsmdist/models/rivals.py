@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from rsmdist.errors import DivergedError, InputError
 from rsmdist.models.learner import Facts, Fitted, Learner, Part, Shape, Task
+from rsmdist.models.settings import Judging
 from rsmdist.settings import Amount, Choices, Positive, setting
 
 if TYPE_CHECKING:
     from rsmdist.models.model import Step
+
+TOPICS = 20
 
 
 class OnWeights(Learner):
@@ -153,7 +156,11 @@ class Lda(OnCodes):
 
     @classmethod
     def chosen(cls, choices: Choices, facts: Facts, kind: str) -> Self:
-        return choices.fill(cls(kind=kind, c=cls.penalty(choices, facts)), "c")
+        usual = cls(kind=kind, c=cls.penalty(choices, facts))
+        asked = "model.topics" in choices.chosen and not facts.objective.labelled
+        if "model.hidden" not in choices.chosen and (asked or facts.objective.task == "topics"):
+            usual = usual.but(hidden=choices.over(Judging(topics=TOPICS)).topics)
+        return choices.fill(usual, "c")
 
     def fit(self, task: Task) -> Fitted:
         from rsmdist.models.baselines import lda

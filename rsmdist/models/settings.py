@@ -57,6 +57,10 @@ class Judging(Settings):
         "Retrieval and auto-encoders: codes of bits, compared by Hamming distance.", default=None
     )
     centred: bool | None = None
+    topics: Annotated[int, Limits(ge=1, le=1000)] | None = setting(
+        "Without labels: how many [topics](topics.md) to find, by default 20. There are at most as many as hidden units.",
+        default=None,
+    )
     ais_steps: Annotated[int, Limits(ge=10, le=10**9)] | None = setting(
         "Perplexity: annealing steps, by default 1,000.", default=None
     )

@@ -25,9 +25,9 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
             f"The data at {ledger.data['path']} has moved or changed. Run the sweep again."
         )
     sweep = sweep_of(ledger, row.params["recipe"])
-    for own in set(plugins_in([row.scores])) - {row.scores.model.measure}:
-        if sweep.beside(Path(own.folder)).plugin(own.name).digest != own.digest:
-            raise InputError(f"{own.name} has changed since the sweep ran. Run the sweep again.")
+    for code in set(plugins_in([row.scores])) - {row.scores.model.measure}:
+        if sweep.beside(Path(code.folder)).plugin(code.name).digest != code.digest:
+            raise InputError(f"{code.name} has changed since the sweep ran. Run the sweep again.")
     rows = [ledger.row_of(own) for own in row.scores.model.ranked] or [row]
     spaces: list[Space] = [{name: [value] for name, value in own.params.items()} for own in rows]
     for own in rows:  # a blend rests on these points too, so the corpus must know their rows

@@ -104,7 +104,7 @@ def examine(sweep: Sweep, workdir: Path, scanner: Scanner = HERE) -> Corpus:
     objective = objective_named(name := name_for(measure) if measure else name)
     if objective.one_label and dataset.labels.ndim == 2:
         dataset.problems.append(f"objective: {name} needs one label for each row. Use map.")
-    supervised = objective.task != "likelihood"
+    supervised = objective.labelled
     if (data.folds or 1) > 1 and objective.task != "classes":
         dataset.problems.append(f"data.folds ranks classifiers, and not by {name}. Remove it.")
     drawing = data.validation, data.split_seed, data.labelled

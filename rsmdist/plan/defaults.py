@@ -22,11 +22,11 @@ TERMS: Blocks = [
 
 def default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
     facts = facts_of(sweep, corpus)
-    if not facts.classifying:
-        epochs = facts.recipe.first.epochs
-        blocks: Blocks = [
-            {"hidden": [32, 128], "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}
-        ]
+    epochs = facts.recipe.first.epochs
+    if facts.objective.task == "topics":
+        blocks: Blocks = [{"epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
+    elif not facts.classifying:
+        blocks = [{"hidden": [32, 128], "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
     else:
         baselines = {"text": _on_text, "images": _on_images, "counts": _on_counts}[sweep.medium]
         blocks = [_network(sweep, corpus), *baselines(sweep, corpus)]

@@ -153,7 +153,7 @@ def check_kernels(plan: Plan) -> None:
 
 def _check_positives(corpus: Corpus, selection: str) -> None:
     """A row of a label matrix may have no class, and average precision needs one that has."""
-    if (labels := corpus.dataset.labels).ndim == 2 and corpus.goal.task != "likelihood":
+    if (labels := corpus.dataset.labels).ndim == 2 and corpus.goal.labelled:
         for part in (selection, "test"):
             if not (labels[getattr(corpus.parts, part)] == 1).any():
                 raise InputError(

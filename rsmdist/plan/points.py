@@ -96,7 +96,7 @@ class _Stages:
     def part(self, *parts: str, mirror: bool = True) -> tuple[MatrixStage, LabelsStage | None]:
         rows, labels = self.corpus.select(parts, mirror and self.sources.mirror)
         matrix = matrix_stage(self.corpus, self.tables, rows)
-        return matrix, None if self.facts.objective.task == "likelihood" else labels
+        return matrix, labels if self.facts.objective.labelled else None
 
     def layer(self, training: tuple[str, ...]) -> graph.LayerStage | None:
         """The top of the stack."""

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from rsmdist.errors import InputError
 from rsmdist.estimators.blends import BlendClassifier
 from rsmdist.estimators.harmoniums import Harmonium
-from rsmdist.estimators.networks import Classifier, Encoder
+from rsmdist.estimators.networks import Classifier, Encoder, TopicModel
 from rsmdist.estimators.parameters import Estimator
 from rsmdist.estimators.pipelines import MirrorPipeline, WordPipeline
 from rsmdist.estimators.words import TextWords, VisualWords
@@ -64,6 +64,8 @@ def _estimator(ledger: Ledger, row: Row) -> Any:
         model = made(Classifier, **shape, params=own or None, validation=0, stop_after=epoch)
     elif ledger.goal.task == "likelihood" and units:
         model = made(Harmonium, wings=[(units[0], sizes[0])])
+    elif ledger.goal.task == "topics":
+        model = made(TopicModel, **shape)
     else:
         model = made(Encoder, **shape, centred=bool(stage.judging.centred))
     if ledger.medium == "counts":

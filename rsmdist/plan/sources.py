@@ -59,7 +59,8 @@ class Sources:
         return self._terms(rows, self.words, labels)
 
     def _terms(self, rows: RowsStage, size: int, labels: LabelsStage | None = None) -> TermsStage:
-        own = settings.tokenizing_for(self.choices, self.sweep.recipe, self.sweep.data.encoding)
+        sweep, stem = self.sweep, self.corpus.goal.task != "topics"  # people read those words
+        own = settings.tokenizing_for(self.choices, sweep.recipe, sweep.data.encoding, stem)
         tokens = graph.TokensStage(tokenizing=own)
         vocabulary = graph.VocabularyStage(words=size, tokens=tokens, rows=rows, labels=labels)
         return TermsStage(captions=rows.captions, vocabulary=vocabulary)

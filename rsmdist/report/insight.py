@@ -7,25 +7,23 @@ import scipy.sparse as sp
 import torch
 from threadpoolctl import threadpool_limits
 
-from rsmdist.data.dataset import Item
 from rsmdist.data.decoding import decode_text
 from rsmdist.data.labels import label_matrix
 from rsmdist.data.pictures import decode_image
 from rsmdist.estimators.saved import SavedModel
-from rsmdist.features.counters import ImageCounter
-from rsmdist.features.visual import assign
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import Model
 from rsmdist.plan.corpus import Corpus
 from rsmdist.records import section
 from rsmdist.report import plots
+from rsmdist.report.patches import has_patches, patches
 from rsmdist.store.graph import MatrixStage
 from rsmdist.store.shards import gather_counts, read_index
 from rsmdist.store.store import MissingError, Store
 
 UNITS, WORDS, EXAMPLES = 12, 10, 8
 EMBEDDED = 400  # test rows
-PATCHED, PATCH = 60, 32  # images that patches are cut from, and a patch's side
+PATCHED = 60  # images that patches are cut from
 
 
 def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
@@ -58,36 +56,16 @@ def learnt(model: SavedModel, corpus: Corpus | None) -> dict[str, list[dict[str,
             unit: [{"text": names[i] if i < len(names) else f"column {i}"} for i in words]
             for unit, words in units.items()
         }
-    if corpus is None or model.code or model.record["features.0.centres"] is None:
+    if not (corpus and has_patches(model)):
         return {}
-    counter = ImageCounter.from_state(section("features.0", model.record))
     centres = model.record["features.0.centres"]
     units = {unit: words % len(centres) for unit, words in units.items()}
     items = [corpus.dataset.items[row] for row in _spread(corpus.parts.train, PATCHED)]
-    patches = _patches(counter, centres, items, [word for own in units.values() for word in own])
+    found = patches(model, items, [word for own in units.values() for word in own])
     return {
-        unit: [{"image": plots.picture(patches[i])} for i in words if i in patches]
+        unit: [{"image": plots.picture(found[i])} for i in words if i in found]
         for unit, words in units.items()
     }
-
-
-def _patches(
-    counter: ImageCounter, centres: np.ndarray, items: list[Item], wanted: list[int]
-) -> dict[int, np.ndarray]:
-    """For each wanted word, the pixels around the descriptor that is nearest to its centre."""
-    best: dict[int, tuple[float, np.ndarray]] = {}
-    for item in items:
-        descriptors, positions = counter.describe(data := item.read())
-        descriptors = descriptors[:, : centres.shape[1]]
-        words = assign(descriptors, centres, torch.device("cpu"))[:, 0]
-        pixels = decode_image(data, counter.describer.max_side, True)
-        for row in np.flatnonzero(np.isin(words, wanted)):
-            distance = float(np.square(descriptors[row] - centres[words[row]].astype(float)).sum())
-            if distance < best.get(words[row], (np.inf,))[0]:
-                middle = positions[row] / 256 * pixels.shape[1::-1]
-                left, top = (middle - PATCH / 2).clip(0).astype(int)
-                best[words[row]] = distance, pixels[top : top + PATCH, left : left + PATCH].copy()
-    return {word: patch for word, (_, patch) in best.items()}
 
 
 def embedding(

@@ -13,6 +13,7 @@ from rsmdist.report import comparison, insight, notes, plots
 from rsmdist.report.effects import compared, effects
 from rsmdist.report.leads import leads
 from rsmdist.report.points import Point, scored_points
+from rsmdist.report.topics import Topics
 from rsmdist.results.export import final_scores, gather_model
 from rsmdist.results.leaderboard import leaderboard, protocol, show_score
 from rsmdist.results.ledger import Ledger
@@ -99,7 +100,9 @@ def _model(ledger: Ledger, row: Row) -> dict[str, Any]:
         meaning = re.sub(r"; .* classifies .*", ".", meaning)
     context = {
         "refitted": stage is row.refit,
-        "learnt": insight.learnt(model, corpus),
+        "learnt": {} if model.topics else insight.learnt(model, corpus),
+        "topics": (topics := Topics(model, stage.model, corpus)).listed(),
+        "sheet": (sheet := topics.sheet()) and plots.picture(np.asarray(sheet)),
         "meaning": meaning,
         "has_code": bool(model.code or stage.model.measure),
         "has_data": bool(corpus),

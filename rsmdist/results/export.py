@@ -1,10 +1,13 @@
 """A grid point's stages, gathered into one self-contained model."""
 
+import numpy as np
+
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.features.settings import COLOUR
 from rsmdist.metrics.calibration import fine_calibration
 from rsmdist.metrics.classification import best_thresholds
+from rsmdist.models.topics import MEMBER
 from rsmdist.records import Record, prefixed, section
 from rsmdist.results.held_out import held_out
 from rsmdist.results.ledger import Ledger
@@ -59,6 +62,8 @@ def gather_model(
         record["calibration"], record["bend"] = fine_calibration(labels, scores)
         if labels.ndim == 2:
             record["thresholds"] = best_thresholds(labels, scores)
+    if topics := section("topic", trained):
+        record |= prefixed("topic", topics) | {"thresholds": np.full(len(topics["sizes"]), MEMBER)}
     record |= _features(store, stage.train)
     return SavedModel({"about": about, "classes": ledger.classes, "medium": ledger.medium} | record)
 

@@ -56,7 +56,8 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
     if heading := dataset.likely_group:
         columns = data.get("columns", {}) | {"group": heading}
         lines += f"  # To keep related rows in one part:\n  # columns: {_yaml(columns)}\n"
-    objective = "" if dataset.classes else "objective: perplexity  # no row has a label\n"
+    unaided = "perplexity" if medium == "images" else "topic_quality"
+    objective = "" if dataset.classes else f"objective: {unaided}  # no row has a label\n"
     if _is_skewed(dataset):
         objective = (
             "# objective: macro_f1  # some classes are rare, and accuracy hardly counts them\n"

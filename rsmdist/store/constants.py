@@ -46,7 +46,8 @@ DECIDING = {
         "models/networks.py:SPARSE",
         "models/networks.py:MANY_ROWS",
     ),
-    "perplexity": ("models/likelihood.py:*",),
+    "perplexity": ("models/likelihood.py:*", "models/topics.py:*"),
+    **dict.fromkeys(("npmi", "topic_quality"), ("models/topics.py:*",)),
     "retrieval_map": ("metrics/retrieval.py:CUTOFFS", "metrics/retrieval.py:RECALLS"),
 }
 

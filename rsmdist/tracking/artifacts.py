@@ -1,8 +1,10 @@
-"""The files on the best run: the winner's model, and the HTML report."""
+"""The files on the best run: the winner's model and topics, and the HTML report."""
 
 import tempfile
 from pathlib import Path
 
+from rsmdist.plan.corpus import corpus_of
+from rsmdist.report.topics import Topics
 from rsmdist.results.export import final_scores, gather_model
 from rsmdist.results.ledger import Ledger
 from rsmdist.store.stages import fingerprint
@@ -28,9 +30,17 @@ def update(best: Held, ledger: Ledger) -> None:
     if best.tags.get(MODEL) != source or not best.client.list_artifacts(best.id, "model"):
         best.tag({MODEL: "partly written"})
         with tempfile.TemporaryDirectory() as folder:
-            saved = save_pyfunc(gather_model(ledger, winner), Path(folder))
+            saved = save_pyfunc(model := gather_model(ledger, winner), Path(folder))
             best.client.log_artifacts(best.id, str(saved), "model")
+        if model.topics:
+            _log_topics(best, Topics(model, final_scores(winner).model, corpus_of(ledger)))
         best.tag({MODEL: source})
+
+
+def _log_topics(best: Held, topics: Topics) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        topics.save(Path(folder))
+        best.client.log_artifacts(best.id, folder)
 
 
 def log_report(best: Held, ledger: Ledger, page: str) -> None:

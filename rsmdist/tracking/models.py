@@ -35,7 +35,11 @@ class Served:
             cells = pandas.Series(inputs[COLUMNS[model.medium]]).fillna("")
             inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in cells]
         if not model.classifies:
-            return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
+            found = {"codes": model.transform(inputs, captions).tolist()}
+            if model.topics:
+                scored = model.scored(inputs, captions)
+                found["topics"] = [row for own, _ in scored for row in model.labels(own)]
+            return pandas.DataFrame(found)
         blocks = []
         for scores, marks in model.scored(inputs, captions):
             numbers = {"scores": scores, "probabilities": model.probabilities(scores)}
@@ -76,7 +80,8 @@ def save_pyfunc(model: SavedModel, folder: Path) -> Path:
     labels: Any = ColSpec(Array(DataType.string), "labels")
     chances: Any = ColSpec(Array(DataType.double), "probabilities")
     labelled = [labels, numbers, chances, ColSpec("string", "warning")]
-    outputs = Schema(labelled if model.classifies else [numbers])
+    topics: Any = ColSpec(Array(DataType.string), "topics")
+    outputs = Schema(labelled if model.classifies else [numbers] + [topics] * bool(model.topics))
     model.save(folder / "exported")
     mlflow.pyfunc.save_model(
         str(folder / "pyfunc"),

@@ -6,12 +6,14 @@ from collections import ChainMap
 from contextlib import suppress
 
 import numpy as np
+import scipy.sparse as sp
 
 from rsmdist.data.labels import label_matrix
 from rsmdist.errors import DivergedError, InputError
 from rsmdist.metrics import classification as metrics
 from rsmdist.metrics.calibration import log_loss
 from rsmdist.metrics.retrieval import retrieve
+from rsmdist.metrics.topics import topic_scores
 from rsmdist.models.design import fit
 from rsmdist.models.model import Model
 from rsmdist.plugins import Trust
@@ -118,7 +120,10 @@ def _evaluate(
     truth: LabelsStage | None,
 ) -> Record:
     if not (truth and stage.labels):
-        return {"metrics": _perplexity(shop, stage, trained, rows)}
+        own = _perplexity(shop, stage, trained, rows) if stage.goal.task == "likelihood" else {}
+        # Held-out rows alone are too few for most pairs of words to meet in.
+        both = sp.vstack([shop.counts(part).matrix for part in (stage.train, rows)], format="csr")
+        return {"metrics": own | topic_scores(trained["topic.words"], both)}
     counts, labels = shop.counts(rows).matrix, shop.labels(truth)
     if not stage.goal.measure:
         database = model.codes(shop.counts(stage.train).matrix)
@@ -135,6 +140,7 @@ def _measured(stage: ModelStage, labels: np.ndarray, scores: np.ndarray) -> Reco
     precisions = metrics.class_average_precisions(label_matrix(labels, scores.shape[1]), scores)
     out = {"scores": scores, "class_ap": [None if np.isnan(ap) else float(ap) for ap in precisions]}
     overall = {"map": metrics.mean_average_precision(labels, scores)}
+    overall["map_area"] = metrics.mean_average_precision(labels, scores, area=True)
     if labels.ndim == 1:
         out["confusion"] = confusion = metrics.confusion_matrix(labels, scores)
         overall["accuracy"] = metrics.accuracy(labels, scores)

@@ -139,7 +139,7 @@ def captioned(folder):
         (
             lambda f: write_table(f / "b.csv", [row[:1] for row in tickets()], ["Body"]),
             "text",
-            "perplexity",
+            "topic_quality",
         ),
     ],
 )

@@ -27,6 +27,7 @@ ESTIMATORS = [
     rsmdist.Autoencoder(8, epochs=2, rbm_hidden=(4,), rbm_epochs=2, finetune_epochs=2),
     rsmdist.Classifier(kind="svm"),
     rsmdist.Encoder(4, epochs=2),
+    rsmdist.TopicModel(4, epochs=2, topics=2),
     rsmdist.Codebook(2),
 ]
 
@@ -39,6 +40,7 @@ WEIGHTS = {"check_class_weight_classifiers": NEGATIVE} | {
 EXCEPTIONS = {
     "RSMClassifier": WEIGHTS | {"check_decision_proba_consistency": NEGATIVE},
     "Classifier": WEIGHTS,
+    "TopicModel": {"check_methods_subset_invariance": "it magnifies the codes' rounding"},
     "Codebook": {"check_fit2d_1sample": "the message speaks of descriptors, not of samples"},
 }
 

@@ -25,6 +25,8 @@ FILE = Path(__file__).with_name("pins.json")
 # of an array's root mean square. It leaves room for a few draws or keypoints to fall otherwise.
 KERNELS = {"plain": 0.01, "tuned": 0.03}
 EXACT = ("labels", "tokens", "vocabulary", "terms", "samples")
+# On so few rows ICA finds other directions on each CPU. The tests of topics use planted ones.
+UNSTEADY = "topic.", "npmi", "diversity", "topic_quality"
 INCIDENTAL = ("seconds", "spent", "worker", "code_version", "generator", "moments", "digests")
 PROSE = (
     "From: a@b.org\nSubject: Refunds\n\nAnn writes:\n> quoted lines\nIt isn't working, no: I can "
@@ -119,7 +121,7 @@ def summarise(value, name=""):
         parts = [
             summarise(v, f"{name}.{n}".lstrip("."))
             for n, v in value.items()
-            if not any(word in n for word in INCIDENTAL)
+            if not any(word in n for word in (*INCIDENTAL, *UNSTEADY))
         ]
         return {n: v for part in parts for n, v in part.items()}
     if name == "terms":

@@ -53,7 +53,7 @@ def test_each_row_gives_an_estimator_with_its_scores(name, tmp_path, workdir):
 
 
 def test_every_setting_of_features_and_models_is_an_estimators_too():
-    classes = rsmdist.VisualWords, rsmdist.TextWords, rsmdist.Classifier
+    classes = rsmdist.VisualWords, rsmdist.TextWords, rsmdist.Classifier, rsmdist.TopicModel
     theirs = {own.name for cls in classes for own in cls.declared.values()}
     ours = {name for name, field in settings_of(Sweep) if field.json_schema_extra}
     ours = {name for name in ours if name.count(".") == 1}
