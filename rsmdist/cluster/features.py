@@ -86,6 +86,9 @@ class FeatureMaker:
 
     def _learn(self, roots: Sequence[Stage], wanted: dict[Counted, Files]) -> None:
         """Every learnt record below the roots, and the descriptors or tokens that are left to count."""
+        for encoder in (encoders := self._unlearnt(roots, graph.EncoderStage)):
+            self.store.write(encoder.name, self.corpus.encoders[encoder.digest].read())
+        self._adopt(encoders)
         projections, jobs = self._unlearnt(roots, graph.ProjectionStage), []
         for projection in projections:
             files = self._files(projection.rows)
@@ -145,9 +148,9 @@ class FeatureMaker:
                 learn_codebooks(self.store, places, self.capacity, advance)
 
     def _count(self, missing: dict[Counted, Files]) -> None:
-        siblings: dict[Origin, list[Counted]] = defaultdict(list)
+        siblings: dict[tuple[Origin, bool], list[Counted]] = defaultdict(list)
         for table in missing:
-            siblings[origin_of(table)].append(table)
+            siblings[origin_of(table), isinstance(table, graph.EmbeddingStage)].append(table)
         alike = defaultdict[tuple[Counted, ...], Files](dict)  # files that lack the same tables
         for own in siblings.values():
             for digest, item in {d: i for table in own for d, i in missing[table].items()}.items():
@@ -157,6 +160,8 @@ class FeatureMaker:
             text = isinstance(origin := origin_of(tables[0]), graph.TokensStage)
             work: Any = extraction.count_documents if text else count_images
             gains = _gains(origin) or (is_stored(origin) and not text)
+            if isinstance(tables[0], graph.EmbeddingStage):
+                work, gains = extraction.copy_vectors, False
             for digests, inputs in self._shards(origin, files):
                 jobs.append(Job(tables, len(digests), work, (tables, digests, inputs), gains))
         self._fill("Counting", jobs)
@@ -201,4 +206,6 @@ class FeatureMaker:
 
 def _gains(origin: Origin) -> bool:
     """From a GPU, in describing the files."""
+    if isinstance(origin, graph.SentencesStage):
+        return True
     return isinstance(origin, graph.DescriptorsStage) and origin.describer.uses_gpu

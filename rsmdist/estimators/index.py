@@ -66,7 +66,7 @@ class Index:
             return []
         code = self._codes(query, None)[:1]
         if self.binary:
-            bits = len(self.model.record["middle"])
+            bits = len(self._middle)
             scores = 1 - np.bitwise_count(self.codes ^ code).sum(1) / bits
         else:
             scores = next(similarities(code, self.codes))
@@ -111,12 +111,17 @@ class Index:
         origins = Origins(**about["origins"]) if "origins" in about else Origins.of_names(previews)
         return cls(model, about["binary"], about["names"], arrays["codes"], previews, origins)
 
+    @property
+    def _middle(self) -> Any:
+        return self.model.record.get("embedding.middle", self.model.record.get("middle"))
+
     def _codes(self, inputs: Any, captions: Sequence[str] | None) -> Any:
-        if (middle := self.model.record.get("middle")) is None and self.binary:
+        if (middle := self._middle) is None and self.binary:
             raise InputError(
                 "Binary codes need a model with hidden units. Export one with --run ID."
             )
-        codes = self.model.transform(inputs, captions)
+        embedded = "embedding.middle" in self.model.record
+        codes = (self.model.embed if embedded else self.model.transform)(inputs, captions)
         if middle is None:
             return codes
         return np.packbits(codes > middle, 1) if self.binary else codes - middle

@@ -32,6 +32,7 @@ from rsmdist.models.networks import OUTPUT_SETTINGS
 from rsmdist.models.own import PARAMS
 from rsmdist.models.settings import Finetuning, Judging, Stacking
 from rsmdist.models.topics import strengths
+from rsmdist.models.unit_names import EMBEDDED
 from rsmdist.models.weighing import Weighing, balanced
 from rsmdist.plugins import Trust
 from rsmdist.records import section
@@ -63,6 +64,9 @@ class _Whole(Coder, Pretrained):
         units = self.units or kind.wings[:1] * len(widths)
         if not len(kind.wings) <= len(units) == len(widths):
             raise InputError(f"{name} needs wing_sizes for its wings, and any units one for each.")
+        if EMBEDDED in units:
+            task.embedded = list(units).index(EMBEDDED)
+            task.emphasis = design.emphasis_for(choices, facts, units)
         if learner.pretrained:
             scaling = design.scaling_for(choices, facts, units)
             task.pretrain(scaling, design.stack_for(choices, facts, kind))
@@ -83,7 +87,7 @@ class _Whole(Coder, Pretrained):
         return Model.from_state(self.state_, device_named(self.device), Trust(wholly=True)), counts
 
     def _signed(self) -> bool:
-        return "gaussian" in (self.units or ())
+        return bool({"gaussian", EMBEDDED} & {*(self.units or ())})
 
 
 class Deciding(ClassifierMixin):

@@ -17,6 +17,7 @@ from rsmdist.data.dataset import as_columns, digest_of
 from rsmdist.data.inputs import Expected, as_list
 from rsmdist.data.locations import read_file, write_atomically
 from rsmdist.errors import InputError, counted, some
+from rsmdist.features.encoders import check_installed
 from rsmdist.metrics.calibration import probabilities
 from rsmdist.plugins import NO_TRUST, Trust
 from rsmdist.records import Record, section, split
@@ -134,7 +135,7 @@ class SavedModel:
         step = max(1, SCORES // len(self.outputs))
         for block in self._blocks(inputs, captions):
             for counts in (block[top : top + step] for top in range(0, block.shape[0] or 1, step)):
-                blank = (counts.sum(1) == 0).tolist()
+                blank = (abs(counts).sum(1) == 0).tolist()
                 yield self._scores(counts), [BLANK[self.medium] * row for row in blank]
 
     def doubt(self, rows: str) -> str:
@@ -166,6 +167,19 @@ class SavedModel:
         """The codes: the top hidden layer, or for a linear baseline its sparse weighted counts."""
         parts = [self._model.codes(counts) for counts in self._blocks(inputs, captions)]
         return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
+
+    def embed(self, inputs: Any, captions: Sequence[str] | None = None) -> np.ndarray:
+        """The pretrained encoder's vectors."""
+        if (start := self.record.get("embedding.start")) is None:
+            raise InputError("This model has no embedding. features.encoder gives it one.")
+        stop = start + len(self.record["embedding.middle"])
+        return np.vstack([own[:, start:stop].toarray() for own in self._blocks(inputs, captions)])
+
+    @property
+    def has_encoder(self) -> bool:
+        return any(
+            name.startswith("features.") and name.endswith(".encoder") for name in self.record
+        )
 
     def labels(self, scores: np.ndarray) -> list[list[str]]:
         """The classes that each row of scores stands for, the highest score first."""
@@ -217,6 +231,8 @@ class SavedModel:
         trusted = Trust([trust] if isinstance(trust, str) else list(trust), str(path.absolute()))
         model = cls(settings | safetensors.numpy.load(weights), device, trusted)
         trusted.admit(*model.code)
+        if model.has_encoder:
+            check_installed()
         return model
 
     @cached_property
@@ -244,7 +260,7 @@ class SavedModel:
             yield self._count(inputs[top : top + BLOCK], captions[top : top + BLOCK])
 
     def _count(self, inputs: list[Any], captions: list[str]) -> sp.csr_array:
-        from rsmdist.features.counters import ImageCounter, TextCounter
+        from rsmdist.features.counters import ImageCounter, TextCounter, TextEmbedder
 
         sources = self.record["sources"]
         parts: dict[tuple[int, str], sp.csr_array] = {}
@@ -254,6 +270,9 @@ class SavedModel:
             if "centres" in state:
                 images = ImageCounter.from_state(state, self.trust)
                 matrices = images.counts(inputs, names, self._device)
+            elif "reading" in state:
+                embedder = TextEmbedder.from_state(state)
+                matrices = [embedder.counts(map(_document, inputs), str(self._device))]
             else:
                 texts = (captions if n == "caption" else map(_document, inputs) for n in names)
                 matrices = [*map(TextCounter.from_state(state).counts, texts)]

@@ -19,6 +19,8 @@ FOLDS, ENOUGH = 5, 600  # held-out rows for a temperature
 
 
 class MemoryTask(Task):
+    embedded: int | None = None
+
     def __init__(
         self, parts: dict[str, Matrix], widths: list[int], seed: int, device: torch.device
     ) -> None:
@@ -28,7 +30,7 @@ class MemoryTask(Task):
         self._rows: dict[int, Rows] = {}
 
     def counts(self, part: Part) -> Counts:
-        return Counts(sp.csr_array(self.parts[part]), self.widths)
+        return Counts(sp.csr_array(self.parts[part]), self.widths, self.embedded)
 
     def rows(self, *parts: Part) -> Rows:
         if id(matrix := self.parts[parts[0] if len(parts) == 1 else "seen"]) not in self._rows:
@@ -57,6 +59,7 @@ def cross_validated(learner: Learner, task: MemoryTask) -> tuple[np.ndarray, np.
         rest = np.setdiff1d(order, held)
         own = MemoryTask({"train": counts[rest]} | more, task.widths, task.seed, task.device)
         own.encoding, own.stack, own.stop_after = task.encoding, task.stack, task.stop_after
+        own.embedded, own.emphasis = task.embedded, task.emphasis
         own.labels, own.classes = task.labels[rest], task.classes
         own.weights = task.truth.weights_of(rest)
         scores.append(learner.fit(own).model.scores(counts[held]))

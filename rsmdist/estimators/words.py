@@ -25,11 +25,20 @@ from rsmdist.estimators.parameters import (
     with_settings,
 )
 from rsmdist.features import settings
-from rsmdist.features.counters import ImageCounter, TextCounter, in_blocks, map_images
+from rsmdist.features.counters import ImageCounter, TextCounter, TextEmbedder, in_blocks, map_images
 from rsmdist.features.descriptors import DESCRIPTORS, describer_for
+from rsmdist.features.encoders import EMBEDDING, Embedding, find_encoder
 from rsmdist.features.kmeans import KMeans
 from rsmdist.features.sampling import joined, sampling, some_images
-from rsmdist.features.settings import COLOUR, SHAPE, Clustering, Counting, Described, Tokenizing
+from rsmdist.features.settings import (
+    COLOUR,
+    SHAPE,
+    Clustering,
+    Counting,
+    Described,
+    Pooled,
+    Tokenizing,
+)
 from rsmdist.features.text import count_terms, in_vocabulary, merge, spelt_out
 from rsmdist.features.visual import assign, part_of
 from rsmdist.features.vocabulary import choose_vocabulary
@@ -99,11 +108,13 @@ class _FromRaw(TransformerMixin):
         return tags
 
 
-@with_settings(Counting, settings.Pyramid, *DESCRIPTORS.values(), without=("mirror", *OF_TEXTS))
+@with_settings(
+    Counting, Embedding, settings.Pyramid, *DESCRIPTORS.values(), without=("mirror", *OF_TEXTS)
+)
 class VisualWords(_FromRaw, _Clustered):
     """From images (paths, bytes, Pillow images or pixel arrays) to sparse counts.
 
-    The columns are a wing for each of `cells`, then colours, then distances; see `wing_sizes_`.
+    The columns are a wing for each of `cells`, then colours or an embedding, then distances; see `wing_sizes_`.
     `sources` names others, or another order. Each descriptor counts for its `nearest` words.
     """
 
@@ -140,14 +151,18 @@ class VisualWords(_FromRaw, _Clustered):
         sizes = {"words": [words] * settings.cell_count(cells)}
         sizes |= {"colour": [settings.colour_words(words)]} if own.coloured else {}
         sizes |= {"distances": [settings.DISTANCE_BINS]} if own.distances else {}
+        name = settings.encoder_for(choices, own)
+        encoder = find_encoder(name, "images") if name else None
+        sizes |= {EMBEDDING: [encoder.width]} if encoder else {}
         colour = bool(choices.chosen.get("features.colour"))
-        wanted = ["words"] + ["colour"] * colour + ["distances"] * self.distances
+        wanted = ["words"] + ["colour"] * colour + [EMBEDDING] * bool(encoder)
+        wanted += ["distances"] * self.distances
         if lacking := set(names := self.sources or wanted) - sizes.keys():
             raise InputError(f"{self.kind} gives {' and '.join(sizes)}, but no {min(lacking)}.")
         self.wing_sizes_ = tuple(size for name in names for size in sizes[name])
         self.sources_ = [cells if name == "words" else name for name in names]
         nearest = settings.nearest_for(choices, own, words, self.recipe != "thesis")
-        self.counter_ = ImageCounter(own, nearest=nearest)
+        self.counter_ = ImageCounter(own, encoder and encoder.weights, nearest=nearest)
         return words
 
     @contextmanager
@@ -162,21 +177,24 @@ class VisualWords(_FromRaw, _Clustered):
         with tempfile.TemporaryFile() as spool:
             starts, sizes = dict[str, int](), dict[str, int]()
             kept = {} if own.dense else files
-            results = map_images(counter.describe, kept.values())
+            describe = partial(counter.describe, device=str(device_named(self.device)))
+            results = map_images(describe, kept.values())
             for digest, found in zip(kept, results, strict=True):
                 starts[digest], sizes[digest] = spool.tell(), len(found.descriptors)
-                for array in found:
+                for array in (*found, found.vector) if isinstance(found, Pooled) else found:
                     np.save(spool, array)
 
             def again(digest: str) -> Any:
                 if own.dense:
                     return files[digest]
                 spool.seek(starts[digest])
-                return Described(np.load(spool), np.load(spool))
+                pair = np.load(spool), np.load(spool)
+                return (
+                    Pooled(*pair).with_vector(np.load(spool)) if own.encoded else Described(*pair)
+                )
 
             size = settings.clustering_for(self._choices(), self.recipe, words).sample
             chosen, sampler = sampling(own, [*files], size, seed, sizes)
-            describe = partial(counter.describe, device=str(device_named(self.device)))
             described = (d for d, _ in map_images(describe, map(again, chosen)))
             if not len(sample := joined([*map(sampler.take, chosen, described)])):
                 raise InputError("The images have no descriptors. Are they blank?")
@@ -194,13 +212,17 @@ def _digest(image: Any) -> str:
     return digest_of(data if isinstance(data, bytes) else np.asarray(data).tobytes())
 
 
-@with_settings(Counting, Tokenizing, without=(*OF_IMAGES, "caption_words"))
+@with_settings(Counting, Embedding, Tokenizing, without=(*OF_IMAGES, "caption_words"))
 class TextWords(_FromRaw, Estimator):
-    """From documents (strings or bytes) to sparse counts. `infogain` needs labels."""
+    """From documents (strings or bytes) to sparse counts. `infogain` needs labels.
+
+    With an `encoder`, its embedding follows the words, or `sources` says which to give; see `wing_sizes_`.
+    """
 
     words: int | None = 2000
     _: KW_ONLY
     encoding: str | None = None
+    sources: Sequence[str] | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X, y)
@@ -218,14 +240,35 @@ class TextWords(_FromRaw, Estimator):
         words = settings.words_for(choices, None, self.recipe, len(documents))
         self.vocabulary_ = choose_vocabulary(terms, words, labels)
         self.counter_ = TextCounter(own, self.vocabulary_)
-        return in_vocabulary(terms, {term: i for i, term in enumerate(self.vocabulary_)})
+        sizes = {"words": len(self.vocabulary_)}
+        if name := settings.encoder_for(choices, None):
+            encoder = find_encoder(name, "text")
+            reading = settings.reading_for(choices, self.encoding)
+            self.embedder_, sizes[EMBEDDING] = TextEmbedder(reading, encoder.weights), encoder.width
+        self.sources_ = list(self.sources or sizes)
+        if lacking := set(self.sources_) - sizes.keys():
+            raise InputError(f"These texts give {' and '.join(sizes)}, but no {min(lacking)}.")
+        self.wing_sizes_ = tuple(sizes[name] for name in self.sources_)
+        index = {term: i for i, term in enumerate(self.vocabulary_)}
+        return self._wings(documents, in_vocabulary(terms, index))
 
     def transform(self, X: Any) -> sp.csr_array:
         check_is_fitted(self)
-        return self.counter_.counts(self._documents(X))
+        return self._wings(documents := self._documents(X), self.counter_.counts(documents))
+
+    def _wings(self, documents: list[str | bytes], words: sp.csr_array) -> sp.csr_array:
+        if EMBEDDING not in self.sources_:
+            return words
+        vectors = self.embedder_.counts(documents, str(device_named(self.device)))
+        return sp.hstack([vectors if n == EMBEDDING else words for n in self.sources_], "csr")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array(self.vocabulary_, object)
+        wings = zip(self.sources_, self.wing_sizes_, strict=True)
+        own = (
+            [f"{n}{i}" for i in range(size)] if n == EMBEDDING else self.vocabulary_
+            for n, size in wings
+        )
+        return np.array([name for names in own for name in names], object)
 
     def _documents(self, X: Any) -> list[str | bytes]:
         documents = self._checked(X)

@@ -13,11 +13,13 @@ import scipy.sparse as sp
 import torch
 
 from rsmdist.features.descriptors import restore_describer
-from rsmdist.features.settings import COLOUR, SHAPE, Described, Describer, Tokenizing
+from rsmdist.features.encoders import EMBEDDING, Weights
+from rsmdist.features.scaling import as_counts
+from rsmdist.features.settings import COLOUR, SHAPE, Described, Describer, Pooled, Tokenizing
 from rsmdist.features.visual import Histogram, count_images
 from rsmdist.kernels.threads import own_threads
 from rsmdist.plugins import NO_TRUST, Trust
-from rsmdist.records import Record
+from rsmdist.records import Record, section
 
 BLOCK = 64  # images or documents in memory at one time
 
@@ -38,7 +40,7 @@ def map_images(function: Callable[[Any], Any], images: Iterable[Any]) -> Iterato
 @dataclass
 class ImageCounter:
     describer: Describer
-    projection: np.ndarray | None = None
+    projection: Any = None  # or an encoder's `Weights`
     centres: np.ndarray | None = None
     colours: np.ndarray | None = None  # the centres of the colour codebook
     nearest: int = 1  # words that each descriptor counts for
@@ -66,16 +68,23 @@ class ImageCounter:
         device: torch.device,
         mirror: bool = False,
     ) -> list[sp.csr_array]:
-        wanted = [*map(self.histogram, sources)]
-        describe = partial(self.describe, mirror=mirror, device=str(device))
-        rows = map_images(lambda i: count_images([describe(i)], wanted, device), images)
+        wanted = {name: self.histogram(name) for name in sources if name != EMBEDDING}
+
+        def count(image: Any) -> list[sp.csr_array]:
+            found = self.describe(image, mirror, str(device))
+            own = dict(zip(wanted, count_images([found], [*wanted.values()], device), strict=True))
+            if isinstance(found, Pooled):
+                own[EMBEDDING] = as_counts(found.vector[None].astype(np.float32))
+            return [own[name] for name in sources]
+
+        rows = map_images(count, images)
         return [sp.vstack(own, format="csr") for own in zip(*rows, strict=True)]
 
     @classmethod
     def from_state(cls, state: Record, trust: Trust = NO_TRUST) -> Self:
         (code,) = trust.admit(state["code"]) if "code" in state else [None]
         describer = restore_describer(state["describing"] | {"code": code})
-        learnt = state["projection"], state["centres"], state.get("colours")
+        learnt = _weights_in(state) or state["projection"], state["centres"], state.get("colours")
         return cls(describer, *learnt, state.get("nearest", 1))
 
 
@@ -94,3 +103,23 @@ class TextCounter:
     @classmethod
     def from_state(cls, state: Record) -> Self:
         return cls(Tokenizing.restored(state["tokenizing"]), state["vocabulary"])
+
+
+@dataclass
+class TextEmbedder:
+    reading: Tokenizing
+    weights: Weights
+
+    def counts(self, documents: Iterable[str | bytes], device: str = "cpu") -> sp.csr_array:
+        from rsmdist.features.sentences import embed
+
+        blocks = (embed(own, self.reading, self.weights, device) for own in in_blocks(documents))
+        return as_counts(np.concatenate([*blocks], dtype=np.float32))
+
+    @classmethod
+    def from_state(cls, state: Record) -> Self:
+        return cls(Tokenizing.restored(state["reading"]), _weights_in(state))
+
+
+def _weights_in(state: Record) -> Any:
+    return "encoder" in state and Weights(state["encoder"], partial(section, "file", state))

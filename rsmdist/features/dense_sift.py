@@ -5,7 +5,7 @@ were blurred once with a triangle filter, which is SIFT's bilinear binning.
 """
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -48,9 +48,7 @@ class DenseSift(Describer):
     def describe(self, image: np.ndarray, projection: np.ndarray | None = None) -> Described:
         return self.describe_on("cpu", image)
 
-    def describe_on(
-        self, device: str, image: np.ndarray, projection: np.ndarray | None = None
-    ) -> Described:
+    def describe_on(self, device: str, image: np.ndarray, learnt: Any = None) -> Described:
         """128 dimensions, and with colour 32 more: two opponent channels in each cell."""
         import cv2
 

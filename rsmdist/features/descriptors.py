@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rsmdist.features import dense_sift, own, pca_sift, sift
+from rsmdist.features import dense_sift, own, pca_sift, pretrained, sift
 from rsmdist.features.settings import Describer
 from rsmdist.plugins import is_plugin
 from rsmdist.settings import Choices
@@ -11,6 +11,7 @@ DESCRIPTORS: dict[str, type[Describer]] = {
     "sift": sift.Sift,
     "dense-sift": dense_sift.DenseSift,
     "pca-sift": pca_sift.PcaSift,
+    "pretrained": pretrained.Pretrained,
 }
 
 

@@ -1,5 +1,6 @@
 """Damping and weighting of counts, before a model sees them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -88,3 +89,36 @@ class Weighting:
         norms = np.sqrt(with_values(counts, values**2).sum(1))
         norms[norms == 0] = 1
         return with_values(counts, values / np.repeat(norms, np.diff(counts.indptr)))
+
+
+@dataclass
+class Joining(Weighting):
+    """The weighted words, and after them the centred embedding. Together they have unit length."""
+
+    start: int = 0  # the embedding's first column
+    middle: Sequence[float] = ()
+    weight: float = 1.0  # the embedding's length, as a multiple of the words'
+
+    @classmethod
+    def around(
+        cls, counts: sp.csr_array, scheme: str, widths: Sequence[int], wing: int, weight: float
+    ) -> Self:
+        start = sum(widths[:wing])
+        words, vectors = _apart(counts, start, widths[wing])
+        others = [*widths[:wing], *widths[wing + 1 :]] or [0]
+        own = Weighting.learn(words, scheme, others)
+        return cls(scheme, own.idf, own.balance, start, vectors.mean(0).tolist(), weight)
+
+    def apply(self, counts: sp.csr_array) -> sp.csr_array:
+        words, vectors = _apart(counts, self.start, len(self.middle))
+        vectors -= np.array(self.middle, np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
+        if not words.shape[1]:
+            return as_counts(vectors)
+        both = sp.hstack([super().apply(words), as_counts(self.weight * vectors)], format="csr")
+        return as_counts(both / math.hypot(1, self.weight))
+
+
+def _apart(counts: sp.csr_array, start: int, width: int) -> tuple[sp.csr_array, np.ndarray]:
+    words = sp.hstack([counts[:, :start], counts[:, start + width :]], format="csr")
+    return words, counts[:, start : start + width].toarray()

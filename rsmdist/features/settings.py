@@ -1,13 +1,14 @@
 """What can be set about features. This module loads no heavy library."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from rsmdist.data.pictures import load_image
 from rsmdist.errors import InputError
+from rsmdist.features.encoders import USUAL, Embedding
 from rsmdist.settings import Choices, Count, Limits, Settings, setting
 
 DISTANCE_RANGE, DISTANCE_BINS = (0.7, 1.3), 1000  # section 3.6
@@ -20,6 +21,16 @@ class Described(NamedTuple):
     positions: np.ndarray  # (count, 2) bytes: x and y in 256ths of the image
 
 
+class Pooled(Described):
+    """With a vector of the whole picture."""
+
+    vector: np.ndarray
+
+    def with_vector(self, vector: np.ndarray) -> Self:
+        self.vector = vector
+        return self
+
+
 class Describer(Settings):
     """A kind of descriptor. Planning reads it, so its methods import OpenCV and the kernels."""
 
@@ -29,6 +40,7 @@ class Describer(Settings):
     placed: ClassVar[bool] = True  # whether positions mean anything, as cells need
     distances: ClassVar[bool] = False  # whether they lie within DISTANCE_RANGE of each other
     projected: ClassVar[bool] = False  # whether it learns a projection first
+    encoded: ClassVar[bool] = False  # whether it needs an encoder's weights, and gives `Pooled`
     uses_gpu: ClassVar[bool] = False  # whether `describe_on` gains from one
 
     kind: str
@@ -53,10 +65,14 @@ class Describer(Settings):
         """A picture that is too thin to describe has no descriptors."""
         raise NotImplementedError
 
-    def describe_on(
-        self, device: str, image: np.ndarray, projection: np.ndarray | None = None
-    ) -> Described:
-        return self.describe(image, projection)
+    def describe_on(self, device: str, image: np.ndarray, learnt: Any = None) -> Described:
+        """`learnt` is its projection, or its encoder's `Weights`."""
+        return self.describe(image, learnt)
+
+    def describe_all(
+        self, device: str, images: Iterable[np.ndarray], learnt: Any = None
+    ) -> Iterator[Described]:
+        return (self.describe_on(device, image, learnt) for image in images)
 
     def learn_projection(self, images: Iterable[np.ndarray]) -> np.ndarray:
         raise NotImplementedError
@@ -165,6 +181,22 @@ def words_for(choices: Choices, describer: Describer | None, recipe: str, rows: 
         most = 4096 if describer.dense and recipe != "thesis" else 2048
         usual = min(most, max(32, 1 << (rows * most // 2048).bit_length()))
     return choices.over(Counting(words=usual)).words
+
+
+def encoder_for(choices: Choices, describer: Describer | None) -> str | None:
+    """Its name, if these features have one."""
+    if describer:
+        return (
+            choices.over(Embedding(encoder=USUAL["images"])).encoder if describer.encoded else None
+        )
+    name = choices.over(Embedding()).encoder
+    return None if str(name).lower() == "none" else name
+
+
+def reading_for(choices: Choices, encoding: str | None) -> Tokenizing:
+    """As much of it as holds for a sentence encoder."""
+    own = choices.over(usual := Tokenizing(encoding=encoding))
+    return usual.but(strip_headers=own.strip_headers, strip_quotes=own.strip_quotes)
 
 
 def cells_for(choices: Choices, describer: Describer) -> str:

@@ -59,13 +59,18 @@ def _letter_pairs(run: regex.Match) -> str:
     return f" {' '.join(map(''.join, pairwise(run[0]))) or 2 * run[0]} "
 
 
-def _words(document: str | bytes, settings: Tokenizing) -> list[str]:
+def plain(document: str | bytes, settings: Tokenizing, folded: bool = False) -> str:
+    """Without what is to be stripped."""
     text = document if isinstance(document, str) else decode_text(document, settings.encoding)
-    text = _fold(text.replace("\r\n", "\n").replace("\r", "\n"), settings)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _fold(text, settings) if folded else text
     if settings.strip_headers:
         text = _HEADER.sub("", text)
-    if settings.strip_quotes:
-        text = _QUOTE.sub("", text)
+    return _QUOTE.sub("", text) if settings.strip_quotes else text
+
+
+def _words(document: str | bytes, settings: Tokenizing) -> list[str]:
+    text = plain(document, settings, folded=True)
     if settings.negations and settings.language in _ENGLISH:
         text = text.replace("’", "'")
         for short, long in _CONTRACTIONS.items() if "n't" in text else ():

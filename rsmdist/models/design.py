@@ -12,7 +12,7 @@ from rsmdist.models.kinds import Kind
 from rsmdist.models.learner import Facts, Fitted, Learner, Task
 from rsmdist.models.rivals import TOPICS, Lda, OnCodes
 from rsmdist.models.settings import Judging, Pretraining, Scaling, Stacking
-from rsmdist.models.unit_names import WITH_LENGTH, check_hellinger
+from rsmdist.models.unit_names import EMBEDDED, check_hellinger, suit_hellinger
 from rsmdist.models.weighing import Weighing
 from rsmdist.records import prefixed
 from rsmdist.settings import Choices
@@ -40,7 +40,7 @@ def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
 
 def scaling_for(choices: Choices, facts: Facts, units: Sequence[str]) -> Scaling:
     recipe, whole = facts.recipe, facts.objective.task == "likelihood"
-    usual = recipe.scaling if set(units) <= set(WITH_LENGTH) else recipe.whole_scaling
+    usual = recipe.scaling if suit_hellinger(units) else recipe.whole_scaling
     found = choices.fill(Scaling(units=units, scaling="raw" if whole else usual))
     if found.scaling == "hellinger":
         if whole:
@@ -54,10 +54,16 @@ def balance_for(choices: Choices, facts: Facts, kind: Kind) -> float:
     if not (facts.classifying and (facts.objective.balanced or "model.balance" in choices.chosen)):
         return 0.0
     gains = facts.objective.balanced and not kind.learner.pretrained  # networks lose by it
-    balance = choices.fill(Weighing(balance=0.5 * gains)).balance
+    balance = choices.over(Weighing(balance=0.5 * gains)).balance
     if balance and facts.multilabel:
         raise InputError("balance needs one class for each row.")
     return balance
+
+
+def emphasis_for(choices: Choices, facts: Facts, units: Sequence[str]) -> float:
+    if not (facts.classifying and EMBEDDED in units and len(units) > 1):
+        return 0.0
+    return choices.over(Weighing(embedding_weight=1.0 if facts.images else 0.5)).embedding_weight
 
 
 def judging_for(choices: Choices, facts: Facts, learner: Learner) -> Judging:
@@ -86,7 +92,7 @@ def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:
     if judging.topics:
         from rsmdist.models.topics import find_topics
 
-        counts, widths = task.counts("train")
+        counts, widths, _ = task.counts("train")
         codes, words = dense(model.codes(counts)), sp.csr_array(counts)[:, : widths[0]]
         count = None if isinstance(learner, Lda) else judging.topics
         fitted.extras |= prefixed("topic", find_topics(codes, words, count, task.seed))

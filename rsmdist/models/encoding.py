@@ -12,7 +12,7 @@ from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_v
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.learner import Counts
 from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, Scaling
-from rsmdist.models.unit_names import check_hellinger, columns_each, parse_units
+from rsmdist.models.unit_names import EMBEDDED, check_hellinger, columns_each, parse_units
 
 SAMPLE_ROWS = 2000
 
@@ -24,6 +24,8 @@ class Encoding:
     length: int | None = None
     norms: Sequence[float] = ()  # `hellinger` gives each wing of each row this Euclidean norm
     shrinkage: float = 1.0  # by how much the norms were lowered
+    middle: Sequence[float] = ()  # of an embedding
+    deviation: float = 1.0  # of its values
 
     @classmethod
     def learn(
@@ -31,10 +33,17 @@ class Encoding:
     ) -> Self:
         """A row of the median length keeps the square roots of its counts, unless they vary too much."""
         plain = cls(tuple(wings), scaling, length)
-        if scaling != "hellinger":
+        names = [name for name, _ in wings]
+        if scaling != "hellinger" and EMBEDDED not in names:
             return plain
-        check_hellinger(name for name, _ in wings)
         parts = [*map(as_counts, plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS]))]
+        if EMBEDDED in names:
+            vectors = parts.pop(names.index(EMBEDDED)).toarray()
+            deviation = float(np.sqrt(vectors.var(0).mean())) or 1.0
+            plain = replace(plain, middle=tuple(vectors.mean(0).tolist()), deviation=deviation)
+        if scaling != "hellinger" or not parts:
+            return plain
+        check_hellinger(names)
         lengths = (part.sum(1) for part in parts)
         norms = [float(np.median(own[own > 0])) ** 0.5 if own.any() else 1.0 for own in lengths]
         roots = [norm * unit_roots(part) for norm, part in zip(norms, parts, strict=True)]
@@ -49,14 +58,19 @@ class Encoding:
     @property
     def visible(self) -> list[tuple[str, int]]:
         """The wings as a harmonium sees them."""
-        return [(name, width * columns_each(name)) for name, width in self.wings]
+        wings = (("gaussian" if name == EMBEDDED else name, width) for name, width in self.wings)
+        return [(name, width * columns_each(name)) for name, width in wings]
 
     def apply(self, counts: Matrix) -> Matrix:
-        parts = self._split(counts)
-        if self.norms:
-            parts = [n * unit_roots(as_counts(p)) for n, p in zip(self.norms, parts, strict=True)]
-        else:
-            parts = [*map(self._wing, (name for name, _ in self.wings), parts)]
+        parts, norms = self._split(counts), iter(self.norms)
+        for i, ((name, _), part) in enumerate(zip(self.wings, parts, strict=True)):
+            if name == EMBEDDED:
+                centred = as_counts(part).toarray() - np.array(self.middle, np.float32)
+                parts[i] = as_counts(centred / self.deviation)
+            elif self.norms:
+                parts[i] = next(norms) * unit_roots(as_counts(part))
+            else:
+                parts[i] = self._wing(name, part)
         return sp.hstack([*map(sp.csr_array, parts)], format="csr") if len(parts) > 1 else parts[0]
 
     def _split(self, counts: Matrix) -> list[Matrix]:

@@ -16,6 +16,7 @@ class Kind(NamedTuple):
     wings: tuple[str, ...] = (SOFTMAX,)  # each one's visible units
     hidden: str | None = "bernoulli"  # None: `hidden_units` says
     spelt: bool = False  # whether `wings` can name others
+    signed: bool = True  # whether it can take an embedding
     upper: int = 0  # the usual width of an RBM on top, if it has one
 
 
@@ -44,12 +45,18 @@ KINDS = {
     "autoencoder": Kind(
         "A deep auto-encoder; an SVM classifies its codes.", networks.Unrolling, upper=128
     ),
-    "logistic": Kind("Logistic regression: the output layer alone.", rivals.Logistic),
-    "mlp": Kind("One hidden layer without pre-training, stopped on validation.", rivals.Perceptron),
-    "svm": Kind("A linear SVM for each class.", rivals.Svm),
-    "naive-bayes": Kind("Complement naive Bayes.", rivals.NaiveBayes),
-    "kernel-svm": Kind("An SVM with an RBF kernel for each class.", rivals.KernelSvm),
-    "lda": Kind("Latent Dirichlet allocation; an SVM classifies its topics.", rivals.Lda),
+    "logistic": Kind("Logistic regression: the output layer alone.", rivals.Logistic, spelt=True),
+    "mlp": Kind(
+        "One hidden layer without pre-training, stopped on validation.",
+        rivals.Perceptron,
+        spelt=True,
+    ),
+    "svm": Kind("A linear SVM for each class.", rivals.Svm, spelt=True),
+    "naive-bayes": Kind("Complement naive Bayes.", rivals.NaiveBayes, signed=False),
+    "kernel-svm": Kind("An SVM with an RBF kernel for each class.", rivals.KernelSvm, spelt=True),
+    "lda": Kind(
+        "Latent Dirichlet allocation; an SVM classifies its topics.", rivals.Lda, signed=False
+    ),
 }
 
 

@@ -44,6 +44,7 @@ class Facts(NamedTuple):
 class Counts(NamedTuple):
     matrix: Any  # sparse, or dense if an estimator was given that
     widths: list[int]  # of the wings
+    embedded: int | None = None  # the wing that is an encoder's vector
 
 
 class Shape(NamedTuple):
@@ -74,6 +75,7 @@ class Task(ABC):
     seed: int
     labels: np.ndarray  # of the training rows
     weights: np.ndarray | None = None  # of the training rows, unless all count alike
+    emphasis: float = 0.0  # `embedding_weight`, if there is an embedding beside words
     classes: int = 0  # 0 if the model is not to classify
     judge: Callable[[np.ndarray], float] | None = None  # of the scores of the rows that judge
     stop_after: int | None = None  # epochs, in place of a judge

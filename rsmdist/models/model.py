@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 from scipy.special import digamma
 
-from rsmdist.features.scaling import Weighting, as_counts
+from rsmdist.features.scaling import Joining, Weighting, as_counts
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.kernels.threads import own_threads
 from rsmdist.models.encoding import Encoding
@@ -87,7 +87,9 @@ class Topics:
         return out
 
 
-_STEPS = {step.__name__: step for step in (Encoding, Weighting, Linear, Centre, Kernel, Topics)}
+_STEPS = {
+    step.__name__: step for step in (Encoding, Weighting, Joining, Linear, Centre, Kernel, Topics)
+}
 
 
 @dataclass

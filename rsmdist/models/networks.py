@@ -72,13 +72,10 @@ def _direct_share(settings: Finetuning, task: Task) -> float:
     """A linear model makes more of rare words than a network does, but nothing of unlabelled rows."""
     if settings.direct is not None:
         return settings.direct
-    rows, columns = (counts := task.counts("train").matrix).shape
-    if (
-        settings.rounds
-        or not settings.epochs
-        or counts.nnz > SPARSE * rows * columns
-        or counts.min() < 0
-    ):
+    counts, _, embedded = task.counts("train")
+    rows, columns = counts.shape
+    gains = embedded is not None or (counts.nnz <= SPARSE * rows * columns and counts.min() >= 0)
+    if settings.rounds or not settings.epochs or not gains:
         return 0.0
     return 0.8 if rows < MANY_ROWS else 0.5
 

@@ -43,10 +43,14 @@ class OnWeights(Learner):
         raise NotImplementedError
 
     def weighted(self, task: Task) -> tuple["Step", Any]:
-        from rsmdist.features.scaling import Weighting, as_counts
+        from rsmdist.features.scaling import Joining, Weighting, as_counts
 
         counts = as_counts((train := task.counts("train")).matrix)
-        weighting = Weighting.learn(counts, self.weighting, train.widths)
+        own = counts, self.weighting, train.widths
+        if train.embedded is None:
+            weighting = Weighting.learn(*own)
+        else:
+            weighting = Joining.around(*own, train.embedded, task.emphasis)
         return weighting, weighting.apply(counts)
 
 

@@ -143,7 +143,7 @@ class Finetuning(Settings):
     weight_decay: Amount = setting("The L2 penalty.", default=0.0)
     batch_size: Count = setting("Rows in a step.", default=128)
     direct: Share | None = setting(
-        "The share of the output that comes straight from the counts, by a linear SVM. By default 0.8, or 0.5 from 5,000 rows; 0 for self-training, without backpropagation, and for counts that are less sparse than text's.",
+        "The share of the output that comes straight from the counts, by a linear SVM. By default 0.8, or 0.5 from 5,000 rows; 0 for self-training, without backpropagation, and for counts that are less sparse than text's and have no embedding.",
         default=0.0,
     )
     rounds: Annotated[int, Limits(ge=0, le=100)] = setting(

@@ -41,7 +41,7 @@ def find_topics(codes: np.ndarray, counts: sp.csr_array, count: int | None, seed
 
 def strengths(topics: Record, codes: np.ndarray, counts: sp.csr_array) -> np.ndarray:
     """(rows, topics), in standard deviations from the mean row. An empty row has no topic."""
-    filled = np.asarray(counts.sum(1) != 0).reshape(-1, 1)
+    filled = np.asarray(abs(counts).sum(1) != 0).reshape(-1, 1)
     return np.where(filled, (codes - topics["middle"]) @ topics["weights"], np.float32(0))
 
 

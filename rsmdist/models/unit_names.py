@@ -8,6 +8,7 @@ from rsmdist.errors import InputError
 HIDDEN_UNITS = ("bernoulli", "binomial", "gaussian")
 VISIBLE_UNITS = "replicated-softmax", "poisson", "constrained-poisson", "categorical", *HIDDEN_UNITS
 WITH_LENGTH = ("replicated-softmax", "constrained-poisson")
+EMBEDDED = "embedding"  # Gaussian units, whose input is first centred and scaled to variance 1
 DEFAULT_LEVELS = {"binomial": 4, "categorical": 2}  # `binomial-8` names another number
 
 
@@ -15,6 +16,7 @@ def parse_units(name: str, allowed: tuple[str, ...] = VISIBLE_UNITS) -> tuple[st
     """A unit type, and the largest count that it tells apart (1 where that has no meaning)."""
     match = re.fullmatch(r"(binomial|categorical)-([1-9]\d?)", str(name))
     family = match[1] if match else name
+    family = "gaussian" if name == EMBEDDED and allowed == VISIBLE_UNITS else family
     if family not in allowed:
         raise InputError(f"{name!r} is not a unit type here. Choose from {', '.join(allowed)}.")
     return family, int(match[2]) if match else DEFAULT_LEVELS.get(family, 1)
@@ -34,6 +36,10 @@ def columns_each(name: str) -> int:
     return levels if family == "categorical" else 1
 
 
+def suit_hellinger(units: Iterable[str]) -> bool:
+    return set(units) <= {*WITH_LENGTH, EMBEDDED}
+
+
 def check_hellinger(units: Iterable[str]) -> None:
-    if not set(units) <= set(WITH_LENGTH):
+    if not suit_hellinger(units):
         raise InputError(f"scaling: hellinger needs {' or '.join(WITH_LENGTH)} units. Use log.")

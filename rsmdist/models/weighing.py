@@ -1,10 +1,10 @@
-"""How much each training row counts."""
+"""How much each training row counts, and an embedding beside words."""
 
 from typing import Annotated
 
 import numpy as np
 
-from rsmdist.settings import Limits, Settings, setting
+from rsmdist.settings import Limits, Positive, Settings, setting
 
 
 class Weighing(Settings):
@@ -14,6 +14,10 @@ class Weighing(Settings):
         "A row counts as its class's size to the power of minus this, so at 1 all classes count "
         "alike. By default 0, or 0.5 for the baselines under `macro_f1`.",
         default=0.0,
+    )
+    embedding_weight: Positive = setting(
+        "For a baseline or a direct path: the embedding's length, where the words have 1. By default 0.5 for texts and 1 for pictures.",
+        default=1.0,
     )
 
 

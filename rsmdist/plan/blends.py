@@ -19,7 +19,10 @@ def blends_of(corpus: Corpus, rows: list[Row], metric: str, size: int) -> list[P
     """One for each seed, if at least two points can take part."""
     whole = [own for own in ranked(rows, metric) if all(r.status == "finished" for r in own)]
     seeded = [sorted(group, key=lambda row: row.params["seed"]) for group in whole]
-    groups = [own for own in seeded if _describe_alike(seeded[0][0], own[0])][:size]
+    groups: list[list[Row]] = []
+    for group in seeded:
+        if len(groups) < size and all(_describe_alike(own[0], group[0]) for own in groups):
+            groups.append(group)
     if len(groups) < 2:
         return []
     names, points = [name for name in varying(rows) if name != "seed"], []
@@ -34,12 +37,13 @@ def blends_of(corpus: Corpus, rows: list[Row], metric: str, size: int) -> list[P
 def _describe_alike(one: Row, other: Row) -> bool:
     """An exported model describes each picture once, and has one codebook of shapes."""
 
-    def described(row: Row) -> set[Any]:
+    def words(row: Row) -> set[Any]:
         tables = row.scores.model.train.tables
-        words = {(t.codebook, t.nearest) for t in tables if isinstance(t, graph.WordsStage)}
-        return {*words, *of_kind(tables, graph.DescriptorsStage)}
+        return {(t.codebook, t.nearest) for t in tables if isinstance(t, graph.WordsStage)}
 
-    return described(one) == described(other)
+    tables = [*one.scores.model.train.tables, *other.scores.model.train.tables]
+    same = words(one) == words(other) or not (words(one) and words(other))
+    return same and len(of_kind(tables, graph.DescriptorsStage)) <= 1
 
 
 def blend(

@@ -13,6 +13,7 @@ from rsmdist.data.partition import Partition, partition, review
 from rsmdist.data.readers import FORMATS
 from rsmdist.data.scanning import HERE, Scanner, scan
 from rsmdist.errors import InputError, counted, printable, some
+from rsmdist.features.encoders import Found
 from rsmdist.metrics.objectives import OBJECTIVES, Objective, name_for, objective_named
 from rsmdist.plugins import Plugin, is_plugin
 from rsmdist.progress import bar
@@ -29,6 +30,7 @@ class Corpus:
     objective: str  # its name among the metrics
     measure: Plugin | None  # if it is the user's own
     chosen: dict[Stage, np.ndarray] = field(default_factory=dict)  # the rows behind each stage
+    encoders: dict[str, Found] = field(default_factory=dict)  # that stages name, by digest
     _known: dict[tuple, tuple[RowsStage, LabelsStage]] = field(default_factory=dict, init=False)
 
     @property

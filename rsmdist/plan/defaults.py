@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from rsmdist.features.descriptors import DESCRIPTORS
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.features.own import OwnDescriber
 from rsmdist.plan.corpus import Corpus
 from rsmdist.plan.points import facts_of
@@ -29,7 +30,7 @@ def default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
         blocks = [{"hidden": [32, 128], "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
     else:
         baselines = {"text": _on_text, "images": _on_images, "counts": _on_counts}[sweep.medium]
-        blocks = [_network(sweep, corpus), *baselines(sweep, corpus)]
+        blocks = [_network(sweep, corpus), *baselines(sweep, corpus), *_probes(sweep)]
     for block in blocks:
         if facts.objective.balanced and block.get("kind") in ("svm", "kernel-svm"):
             block["balance"] = [0.5, 1]
@@ -72,6 +73,17 @@ def _on_counts(sweep: Sweep, corpus: Corpus) -> Blocks:
     return [{"kind": "svm", "c": [0.3, 1, 3]}, {"kind": "naive-bayes"}, *kernels]
 
 
+def _probes(sweep: Sweep) -> Blocks:
+    """A linear model on an encoder's vector alone, which shows what the words add."""
+    own: dict[str, Any] = {"kind": "pretrained"} if "pretrained" in sweep.features.kind else {}
+    if sweep.medium == "text":
+        named = [name for name in sweep.features.encoder if name.lower() != "none"]
+        own = {"encoder": named} if named else {}
+    return [
+        {"kind": "svm", "c": [0.3, 1], "wings": [{"source": EMBEDDING}], "features": own}
+    ] * bool(own)
+
+
 def _kernels(corpus: Corpus, width: int, mirror: bool) -> Blocks:
     rows = (len(corpus.parts.train) + len(corpus.parts.validation)) * (1 + mirror)
     fits = rows <= MOST_KERNEL_ROWS and width <= MOST_KERNEL_COLUMNS
@@ -79,9 +91,10 @@ def _kernels(corpus: Corpus, width: int, mirror: bool) -> Blocks:
 
 
 def _layouts(sweep: Sweep) -> dict[str, Any]:
-    """Only some collections have a layout to learn."""
+    """Only some collections have a layout to learn. An encoder's patches know theirs already."""
     kinds, out = sweep.features.kind, dict[str, Any]()
-    if all(DESCRIPTORS.get(kind, OwnDescriber).placed for kind in kinds):
+    describers = [DESCRIPTORS.get(kind, OwnDescriber) for kind in kinds]
+    if all(own.placed and not own.encoded for own in describers):
         out["cells"] = ["1x1", "3x1"]
     if kinds == ["dense-sift"] and not sweep.features.colour:
         out["features"] = {"colour": True}

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rsmdist.errors import InputError
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.models import design
 from rsmdist.models.kinds import Kind, kind_named
 from rsmdist.models.learner import Facts
 from rsmdist.models.rivals import Lda
-from rsmdist.models.unit_names import WITH_LENGTH
+from rsmdist.models.unit_names import EMBEDDED, WITH_LENGTH
 from rsmdist.plan.corpus import Corpus
 from rsmdist.plan.sources import Sources, matrix_stage
 from rsmdist.settings import Choices
@@ -76,7 +77,9 @@ class _Stages:
         self.sources = sources = Sources(sweep, corpus, choices, learning)
         if choices.chosen.get("model.hidden") == "words":
             choices.chosen = choices.chosen | {"model.hidden": sources.words}
-        wings = [(sources.table(n), own) for n, own in _wings(choices, self.kind, sources)]
+        wings = [
+            (sources.table(n), own) for n, own in _wings(choices, self.kind, sources, self.facts)
+        ]
         self.tables = [table for table, _ in wings]
         self.units = [own for table, own in wings for _ in range(graph.wings_in(table))]
         self.learner = learner = self.kind.learner.chosen(choices, self.facts, name)
@@ -128,6 +131,7 @@ class _Stages:
             early_stopping=not (judging and corpus.folds),
             kept=judging not in corpus.folds,
             balance=design.balance_for(self.choices, self.facts, self.kind),
+            emphasis=design.emphasis_for(self.choices, self.facts, self.units),
             learner=self.learner,
             judging=design.judging_for(self.choices, self.facts, self.learner),
             layer=layer,
@@ -140,10 +144,16 @@ class _Stages:
         )
 
 
-def _wings(choices: Choices, kind: Kind, sources: Sources) -> list[tuple[str, str]]:
+def _wings(choices: Choices, kind: Kind, sources: Sources, facts: Facts) -> list[tuple[str, str]]:
     """Each one's source and units."""
     if kind.spelt and (spelt := choices.get("model.wings")):
-        return [(wing["source"], wing["units"]) for wing in spelt]
+        found = [(wing["source"], wing["units"]) for wing in spelt]
+        found = [(n, EMBEDDED if n == EMBEDDING and not sources.given else u) for n, u in found]
+        if [units for _, units in found].count(EMBEDDED) > 1:
+            raise InputError("model.wings names more than one embedding.")
+        if found[0][1] == EMBEDDED and not facts.objective.labelled:
+            raise InputError("model.wings must start with words, as topics are shown by those.")
+        return found
     names = sources.names if len(kind.wings) > 1 else ["words"]
     if len(names) < len(kind.wings):
         raise InputError(
@@ -151,4 +161,7 @@ def _wings(choices: Choices, kind: Kind, sources: Sources) -> list[tuple[str, st
             "column, or a counts folder with train.NAME.npz and test.NAME.npz."
         )
     wings = dict(zip(names, kind.wings, strict=False))
-    return list((wings | {"colour": kind.wings[0]} if sources.colour else wings).items())
+    wings |= {"colour": kind.wings[0]} if sources.colour else {}
+    if kind.signed and facts.objective.task != "likelihood" and sources.encoder:
+        wings[EMBEDDING] = EMBEDDED
+    return list(wings.items())

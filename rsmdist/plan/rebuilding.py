@@ -14,8 +14,11 @@ from rsmdist.estimators.networks import Classifier, Encoder, TopicModel
 from rsmdist.estimators.parameters import Estimator
 from rsmdist.estimators.pipelines import MirrorPipeline, WordPipeline
 from rsmdist.estimators.words import TextWords, VisualWords
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.features.settings import DISTANCE_BINS
+from rsmdist.models.kinds import SOFTMAX
 from rsmdist.models.own import PARAMS
+from rsmdist.models.unit_names import EMBEDDED
 from rsmdist.plan.corpus import corpus_of
 from rsmdist.results.export import choose, source_name
 from rsmdist.results.ledger import Ledger
@@ -56,6 +59,10 @@ def _estimator(ledger: Ledger, row: Row) -> Any:
         raise InputError("No estimator takes captions. Use `rsmdist export` for this row.")
     sizes = [_width(ledger, table) for table in tables for _ in range(graph.wings_in(table))]
     units = list(stage.stack[0].run.encoding.units) if stage.layer else None
+    sources = [*map(source_name, tables)]
+    if not units and EMBEDDING in sources:
+        each = (n for n, t in zip(sources, tables, strict=True) for _ in range(graph.wings_in(t)))
+        units = [EMBEDDED if name == EMBEDDING else SOFTMAX for name in each]
     shape = {"kind": code(stage.learner.kind), "units": units}
     shape["wing_sizes"] = sizes if len(sizes) > 1 else None
     if ledger.goal.task == "classes":
@@ -71,9 +78,8 @@ def _estimator(ledger: Ledger, row: Row) -> Any:
     if ledger.medium == "counts":
         return model
     if ledger.medium == "text":
-        words = made(TextWords, encoding=ledger.data.get("encoding"))
+        words = made(TextWords, encoding=ledger.data.get("encoding"), sources=sources)
     else:
-        sources = [*map(source_name, tables)]
         words = made(VisualWords, kind=code(params["features.kind"]), sources=sources)
     pipeline = MirrorPipeline if stage.train.rows.mirror else WordPipeline
     return pipeline([("words", words), ("model", model)])
@@ -84,7 +90,9 @@ def _width(ledger: Ledger, table: graph.Table) -> int:
         return len(ledger.store.read(table.vocabulary.name)["terms"])
     if isinstance(table, graph.WordsStage):
         return table.codebook.clustering.words
-    return table.width if isinstance(table, graph.GivenStage) else DISTANCE_BINS
+    return (
+        table.width if isinstance(table, graph.GivenStage | graph.EmbeddingStage) else DISTANCE_BINS
+    )
 
 
 def data_for(

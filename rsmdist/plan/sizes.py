@@ -43,7 +43,11 @@ class Sizes:
             return self._stored(own) or (self._counted(own) if exact else own.words)
         if isinstance(table, graph.WordsStage):
             return table.codebook.clustering.words
-        return table.width if isinstance(table, graph.GivenStage) else DISTANCE_BINS
+        return (
+            table.width
+            if isinstance(table, graph.GivenStage | graph.EmbeddingStage)
+            else DISTANCE_BINS
+        )
 
     def _filled(self, table: Table) -> float:
         if isinstance(table, graph.GivenStage):
@@ -51,6 +55,8 @@ class Sizes:
             return counts.nnz / counts.shape[0]
         if isinstance(table, graph.TermsStage):
             return self._mean_bytes[table.captions] / TERM_BYTES
+        if isinstance(table, graph.EmbeddingStage):
+            return table.width
         each = GRID_BYTES if table.descriptors.describer.dense else KEYPOINT_BYTES
         words = isinstance(table, graph.WordsStage) and table.nearest * len(
             parse_cells(table.cells)

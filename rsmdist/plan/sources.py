@@ -6,6 +6,7 @@ from typing import Any
 from rsmdist.errors import InputError
 from rsmdist.features import settings
 from rsmdist.features.descriptors import describer_for
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.features.settings import COLOUR, SHAPE, Counting
 from rsmdist.plan.corpus import Corpus
 from rsmdist.settings import Choices
@@ -15,7 +16,7 @@ from rsmdist.store.graph import LabelsStage, MatrixStage, RowsStage, Table, Term
 
 
 class Sources:
-    """A source is a table of counts with a row for each file: `words`, `distances`, `colour` or `caption`."""
+    """A source is a table of counts with a row for each file: `words`, `distances`, `colour`, `caption` or `embedding`."""
 
     def __init__(
         self, sweep: Sweep, corpus: Corpus, choices: Choices, learning: tuple[str, ...]
@@ -40,7 +41,18 @@ class Sources:
         others = {"caption": captions, "distances": distances, "colour": self.colour}
         return ["words", *(name for name, present in others.items() if present)]
 
+    @cached_property
+    def encoder(self) -> graph.EncoderStage | None:
+        if self.given or not (name := settings.encoder_for(self.choices, self.describer)):
+            return None
+        found = self.sweep.encoder(name)
+        self.corpus.encoders[found.digest] = found
+        self.choices.params["features.encoder"] = found.name
+        return graph.EncoderStage(digest=found.digest, width=found.width)
+
     def table(self, name: str) -> Table:
+        if name == EMBEDDING and not self.given:
+            return self._embedding()
         if name != "words" and name not in self.names:
             raise InputError(
                 f"model.wings: there is no source {name!r}. This data has {', '.join(self.names)}."
@@ -58,6 +70,18 @@ class Sources:
         rows, labels = self.corpus.select(self.learning)
         return self._terms(rows, self.words, labels)
 
+    def _embedding(self) -> graph.EmbeddingStage:
+        if not (encoder := self.encoder):
+            raise InputError(
+                "model.wings: an embedding needs features.kind: pretrained, or texts with a features.encoder."
+            )
+        if self.describer:
+            origin: Any = graph.DescriptorsStage(describer=self.describer, encoder=encoder)
+        else:
+            reading = settings.reading_for(self.choices, self.sweep.data.encoding)
+            origin = graph.SentencesStage(tokenizing=reading, encoder=encoder)
+        return graph.EmbeddingStage(width=encoder.width, origin=origin)
+
     def _terms(self, rows: RowsStage, size: int, labels: LabelsStage | None = None) -> TermsStage:
         sweep, stem = self.sweep, self.corpus.goal.task != "topics"  # people read those words
         own = settings.tokenizing_for(self.choices, sweep.recipe, sweep.data.encoding, stem)
@@ -69,7 +93,9 @@ class Sources:
         choices, seed, seen = self.choices, self.choices.get("seed"), self.seen
         learnt = graph.ProjectionStage(describer=describer, rows=seen)
         projection = learnt if describer.projected else None
-        descriptors = graph.DescriptorsStage(describer=describer, projection=projection)
+        descriptors = graph.DescriptorsStage(
+            describer=describer, projection=projection, encoder=self.encoder
+        )
         if name == "distances":
             return graph.DistancesStage(descriptors=descriptors)
         words = settings.colour_words(self.words) if name == "colour" else self.words

@@ -13,6 +13,7 @@ from rsmdist.data.pictures import decode_image
 from rsmdist.estimators.saved import SavedModel
 from rsmdist.metrics.embedding import embed
 from rsmdist.models.model import Model
+from rsmdist.models.unit_names import EMBEDDED
 from rsmdist.plan.corpus import Corpus
 from rsmdist.records import section
 from rsmdist.report import plots
@@ -22,7 +23,7 @@ from rsmdist.store.shards import gather_counts, read_index
 from rsmdist.store.store import MissingError, Store
 
 UNITS, WORDS, EXAMPLES = 12, 10, 8
-EMBEDDED = 400  # test rows
+PLOTTED = 400  # test rows
 PATCHED = 60  # images that patches are cut from
 
 
@@ -33,9 +34,12 @@ def strongest_words(model: SavedModel) -> dict[str, np.ndarray]:
     weights = next((record[name] for name in places if name in record), None)
     if "1.support" in record:  # a kernel SVM's, were it linear
         weights = record["1.support"].T @ record["2.weights"]
-    if weights is None:
+    if steps[0] == "Joining" and weights is not None:
+        weights = weights[: len(record["0.idf"])]
+    embedded = steps[0] == "Encoding" and record["0.wings"][0][0] == EMBEDDED
+    if weights is None or embedded or not len(weights):
         return {}
-    if steps == ["Weighting", "Linear"] or "Kernel" in steps:
+    if steps[1:] == ["Linear"] or "Kernel" in steps:
         chosen = dict(list(enumerate(model.classes))[: 2 * UNITS])
     else:
         chosen = {int(j): f"Unit {j}" for j in np.argsort(-np.linalg.norm(weights, axis=0))[:UNITS]}
@@ -72,7 +76,7 @@ def embedding(
     model: SavedModel, corpus: Corpus, store: Store, test: MatrixStage
 ) -> plots.Plot | None:
     """Test rows' codes, each coloured by its rarest class."""
-    rows, dataset = _spread(corpus.parts.test, EMBEDDED), corpus.dataset
+    rows, dataset = _spread(corpus.parts.test, PLOTTED), corpus.dataset
     try:
         counts = sp.hstack(corpus.given(test, rows) or _counted(corpus, store, test, rows), "csr")
     except KeyError, MissingError:

@@ -1,9 +1,12 @@
 """A grid point's stages, gathered into one self-contained model."""
 
+from typing import Any
+
 import numpy as np
 
 from rsmdist.errors import InputError
 from rsmdist.estimators.saved import SavedModel
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.features.settings import COLOUR
 from rsmdist.metrics.calibration import fine_calibration
 from rsmdist.metrics.classification import best_thresholds
@@ -62,6 +65,7 @@ def gather_model(
         record["calibration"], record["bend"] = fine_calibration(labels, scores)
         if labels.ndim == 2:
             record["thresholds"] = best_thresholds(labels, scores)
+    record |= prefixed("embedding", section("embedding", trained))
     if topics := section("topic", trained):
         record |= prefixed("topic", topics) | {"thresholds": np.full(len(topics["sizes"]), MEMBER)}
     record |= _features(store, stage.train)
@@ -69,10 +73,17 @@ def gather_model(
 
 
 def source_name(table: graph.Table) -> str:
-    """Of a table that is made from images."""
+    if isinstance(table, graph.EmbeddingStage):
+        return EMBEDDING
+    if isinstance(table, graph.TermsStage | graph.GivenStage):
+        return "words"
     if not isinstance(table, graph.WordsStage):
         return "distances"
     return "colour" if tuple(table.codebook.columns or ()) == COLOUR else "words"
+
+
+def _encoder(store: Store, stage: graph.EncoderStage) -> Record:
+    return {"encoder": stage.digest} | prefixed("file", store.read(stage.name))
 
 
 def _features(store: Store, matrix: graph.MatrixStage) -> Record:
@@ -90,10 +101,18 @@ def _features(store: Store, matrix: graph.MatrixStage) -> Record:
             record |= prefixed(f"features.{number}", own)
             record["sources"].append([number, "caption" if table.captions else "text"])
             continue
-        projection, name = table.descriptors.projection, source_name(table)
-        images["describing"] = table.descriptors.settings
+        origin: Any = graph.origin_of(table)
+        if isinstance(origin, graph.SentencesStage):
+            own = {"reading": origin.settings} | _encoder(store, origin.encoder)
+            record |= prefixed(f"features.{number}", own)
+            record["sources"].append([number, EMBEDDING])
+            continue
+        if origin.encoder and "encoder" not in images:
+            images |= _encoder(store, origin.encoder)
+        projection, name = origin.projection, source_name(table)
+        images["describing"] = origin.settings
         images["projection"] = projection and store.read(projection.name)["projection"]
-        for code in table.descriptors.plugins:
+        for code in origin.plugins:
             images["code"] = code.stored()
         if isinstance(table, graph.WordsStage):
             centres = store.read(table.codebook.name)["centres"]

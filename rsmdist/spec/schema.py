@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateA
 from rsmdist.data.decoding import check_encoding
 from rsmdist.data.readers import FORMATS
 from rsmdist.features.descriptors import DESCRIPTORS
+from rsmdist.features.encoders import Embedding, Found, find_encoder
 from rsmdist.features.settings import Clustering, Counting, Pyramid, Tokenizing
 from rsmdist.metrics.objectives import OBJECTIVES
 from rsmdist.models.kinds import KINDS
@@ -113,7 +114,11 @@ def _declaring(fields: dict[str, Any]) -> Any:
     return pydantic.create_model("Declared", __base__=Axes, **fields)
 
 
-class Features(_declaring(axes_of(Counting, *DESCRIPTORS.values(), Clustering, Tokenizing))):  # type: ignore[misc]
+_FEATURES = Counting, Embedding, *DESCRIPTORS.values(), Clustering, Tokenizing
+Names = Annotated[list[Annotated[str, Field(min_length=1)]], AsAxis(ranges=False)]
+
+
+class Features(_declaring(axes_of(*_FEATURES, encoder=Names))):  # type: ignore[misc]
     section: ClassVar[str] = "features"
     kind: Annotated[list[FeatureName], AsAxis()] = []
     """`text`, a [descriptor](#descriptors) or [your own](extending.md). Required, except for `format: counts`."""
@@ -125,7 +130,7 @@ class Finetune(_declaring(axes_of(Finetuning))):  # type: ignore[misc]
 
 class Wing(Section):
     source: Annotated[str, Word] = "words"
-    """`words`, `distances`, `colour`, `caption`, or a further matrix of a counts folder."""
+    """`words`, `distances`, `colour`, `caption`, `embedding`, or a further matrix of a counts folder."""
     units: Annotated[str, Word, AfterValidator(visible_name)] = "replicated-softmax"
     """Or `poisson`, `constrained-poisson`, `categorical`, `bernoulli`, `binomial`, `gaussian`."""
 
@@ -147,7 +152,7 @@ class Block(_declaring(axes_of(*_MODEL, hidden=Hidden, epochs=Wholes))):  # type
     kind: Annotated[list[KindName], AsAxis()] = ["rsm"]
     """A [kind of model](#kinds-of-model) or [your own](extending.md). By default `rsm`."""
     wings: Annotated[list[Wings], AsAxis(nested=True)] = []
-    """`harmonium`, `rsm`, `dual-rsm`, `dbn`: each wing's `source` and `units`."""
+    """`harmonium`, `rsm`, `dual-rsm`, `dbn`: each wing's `source` and `units`. `svm`, `kernel-svm`, `logistic`, `mlp`: its `source`."""
     params: Annotated[dict[str, Any], AfterValidator(_params)] = {}
     """The arguments of your own classifier. A list is an axis, so write one list as `[[64, 32]]`."""
     features: Features = Features()
@@ -210,6 +215,7 @@ class Sweep(Section):
     """A folder or `s3://` URI that every node can reach. By default in the work folder."""
     _folders: tuple[Path, ...] = PrivateAttr((Path(),))
     _plugins: dict[str, Plugin] = PrivateAttr({})
+    _encoders: dict[str, Found] = PrivateAttr({})
 
     def beside(self, folder: Path) -> Self:
         """Where the user's own modules are looked for, before the current folder."""
@@ -221,6 +227,11 @@ class Sweep(Section):
         if name not in self._plugins:
             self._plugins[name] = find_plugin(name, self._folders)
         return self._plugins[name]
+
+    def encoder(self, name: str) -> Found:
+        if name not in self._encoders:
+            self._encoders[name] = find_encoder(name, self.medium, self._folders)
+        return self._encoders[name]
 
     @property
     def plugins(self) -> list[Plugin]:

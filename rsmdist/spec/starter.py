@@ -12,6 +12,7 @@ from rsmdist.data.layouts import look_at
 from rsmdist.data.locations import absolute, is_uri
 from rsmdist.data.sheets import SUFFIX
 from rsmdist.errors import InputError
+from rsmdist.features.encoders import USUAL, is_installed
 from rsmdist.spec.file import SHIPPED, apply_overrides, shipped, validated
 
 SKEW = 10  # of the largest class over the smallest
@@ -19,6 +20,10 @@ _FEATURES = {
     "images": "features:\n  kind: dense-sift  # or sift: quicker, and less accurate\n",
     "text": "features:\n  kind: text\n  # language: english  # of the stemmer; only English has stop words built in\n",
     "counts": "",
+}
+_ENCODERS = {
+    "images": "For far higher scores on photographs, write kind: pretrained{}. It downloads 90 MB.",
+    "text": f"A sentence encoder helps most where labels are few{{}}. It downloads 90 MB:\n  # encoder: {USUAL['text']}",
 }
 _GRID = """
 # A small grid that suits the data's size runs by default. In your own, a list is an axis:
@@ -62,7 +67,14 @@ def starter(path: str, folder: Path, overrides: Sequence[str] = ()) -> str:
         objective = (
             "# objective: macro_f1  # some classes are rare, and accuracy hardly counts them\n"
         )
-    return f"{header}name: {_yaml(name)}\ndata:\n{lines}{_FEATURES[medium]}{objective}{_GRID}"
+    return f"{header}name: {_yaml(name)}\ndata:\n{lines}{_FEATURES[medium]}{_encoder(medium)}{objective}{_GRID}"
+
+
+def _encoder(medium: str) -> str:
+    if medium not in _ENCODERS:
+        return ""
+    extra = "" if is_installed() else ", after pip install '.[pretrained]'"
+    return f"  # {_ENCODERS[medium].format(extra)}\n"
 
 
 def _is_skewed(dataset: Dataset) -> bool:

@@ -19,6 +19,7 @@ def _file_of(describer: type) -> str:
 DECIDING = {
     "tokens": ("features/text.py:*",),
     **{name: (_file_of(describer),) for name, describer in DESCRIPTORS.items()},
+    "sentences": ("features/sentences.py:*", "features/text.py:_HEADER", "features/text.py:_QUOTE"),
     "samples": ("features/sampling.py:*",),
     "codebook": ("features/kmeans.py:*",),
     "distances": (

@@ -51,10 +51,18 @@ class ProjectionStage(LearntStage, version=2):
         return {"describer": restore_describer(settings)}
 
 
+class EncoderStage(LearntStage):
+    """A pretrained encoder's files, which reach the workers and an exported model this way."""
+
+    digest: str
+    width: int  # of its embedding
+
+
 class DescriptorsStage(Stage, version=2):
     flat, unflattened = ProjectionStage.flat, ProjectionStage.unflattened
     describer: Describer
     projection: ProjectionStage | None = None
+    encoder: EncoderStage | None = None
 
 
 class SamplesStage(Stage):
@@ -79,6 +87,12 @@ class TokensStage(Stage, version=2):
     @classmethod
     def unflattened(cls, settings: dict[str, Any]) -> dict[str, Any]:
         return {"tokenizing": Tokenizing.restored(settings)}
+
+
+class SentencesStage(Stage):
+    flat, unflattened = TokensStage.flat, TokensStage.unflattened
+    tokenizing: Tokenizing  # says only how to read a document
+    encoder: EncoderStage
 
 
 class VocabularyStage(LearntStage):
@@ -112,12 +126,19 @@ class DistancesStage(Stage):
     descriptors: DescriptorsStage
 
 
-Origin = DescriptorsStage | TokensStage  # what is extracted from each file
-Counted = TermsStage | WordsStage | DistancesStage
+class EmbeddingStage(Stage):
+    width: int
+    origin: DescriptorsStage | SentencesStage
+
+
+Origin = DescriptorsStage | TokensStage | SentencesStage  # what is extracted from each file
+Counted = TermsStage | WordsStage | DistancesStage | EmbeddingStage
 Table = GivenStage | Counted  # counts, with a row for each file
 
 
 def origin_of(table: Counted) -> Origin:
+    if isinstance(table, EmbeddingStage):
+        return table.origin
     return table.vocabulary.tokens if isinstance(table, TermsStage) else table.descriptors
 
 
@@ -184,6 +205,7 @@ class ModelStage(Stage, version=3):
     early_stopping: bool = True  # by the rows that judge it, if there are any
     kept: bool = True  # its weights, which a further fold does not need
     balance: float = 0.0
+    emphasis: float = 0.0
     learner: Learner
     judging: Judging
     layer: LayerStage | None = None

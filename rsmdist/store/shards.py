@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.records import Record
+from rsmdist.store.graph import EmbeddingStage
 from rsmdist.store.stages import Stage, fingerprint
 from rsmdist.store.store import KEY, Store
 
@@ -49,9 +50,11 @@ def write_shard(
 def write_counts(
     store: Store, table: Stage, digests: list[str], counts: sp.csr_array, **more: np.ndarray
 ) -> Index:
+    """Counts are whole, and an embedding's values are half-precision floats."""
+    whole = np.min_scalar_type(int(counts.data.max(initial=0)))
     arrays = {
         "columns": counts.indices.astype(np.min_scalar_type(counts.shape[1])),
-        "values": counts.data.astype(np.min_scalar_type(int(counts.data.max(initial=0)))),
+        "values": counts.data.astype(np.float16 if isinstance(table, EmbeddingStage) else whole),
         "width": counts.shape[1],
     }
     return write_shard(store, table, digests, np.diff(counts.indptr), arrays | more)

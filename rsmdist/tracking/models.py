@@ -89,7 +89,7 @@ def save_pyfunc(model: SavedModel, folder: Path) -> Path:
         data_path=str(folder / "exported"),
         signature=ModelSignature(inputs, outputs),
         code_paths=[str(Path(rsmdist.__file__).parent)],
-        pip_requirements=[*map(_pinned, NEEDED)],
+        pip_requirements=[*map(_pinned, NEEDED + ("transformers",) * model.has_encoder)],
     )
     return folder / "pyfunc"
 

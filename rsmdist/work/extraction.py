@@ -1,15 +1,16 @@
 """The work of each feature stage. Every function can be repeated, and knows nothing of Ray."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from rsmdist.data.dataset import Item, digest_of
 from rsmdist.errors import InputError
+from rsmdist.features.encoders import Weights
 from rsmdist.features.sampling import Sampler, joined
-from rsmdist.features.settings import Described
+from rsmdist.features.settings import Described, Pooled
 from rsmdist.features.text import Terms, count_terms, in_vocabulary, merge
 from rsmdist.features.vocabulary import choose_vocabulary
 from rsmdist.models.learner import Counts
@@ -43,9 +44,14 @@ def _described(
         found = [*map(Described, *parts, strict=True)]
         return (found[place.row] for place in places)
     projection = _learnt(store, stage.projection)["projection"] if stage.projection else None
+    learnt = _weights(store, stage.encoder) if stage.encoder else projection
     items, own = [item for item in inputs if isinstance(item, Item)], stage.describer
     images = (own.pixels(_content(item), item.mirrored) for item in items)
-    return (own.describe_on(device, image, projection) for image in images)
+    return own.describe_all(device, images, learnt)
+
+
+def _weights(store: Store, stage: graph.EncoderStage) -> Weights:
+    return Weights(stage.digest, partial(store.read, stage.name))
 
 
 def learn_projection(store: Store, stage: graph.ProjectionStage, items: list[Item]) -> None:
@@ -56,14 +62,24 @@ def learn_projection(store: Store, stage: graph.ProjectionStage, items: list[Ite
 def extract(
     store: Store, table: graph.Origin, items: list[Item], worker: Record, device: str = "cpu"
 ) -> list[Index]:
-    """One shard of descriptors or tokens."""
+    """One shard of descriptors, tokens or vectors."""
     digests = [item.digest for item in items]
     if isinstance(table, graph.TokensStage):
         terms = count_terms(map(_content, items), table.tokenizing)
         names = np.frombuffer("".join(f"{name}\n" for name in terms.names).encode(), np.uint8)
         return [write_counts(store, table, digests, terms.counts, names=names)]
-    descriptors, positions = zip(*_described(store, table, items, device), strict=True)
+    if isinstance(table, graph.SentencesStage):
+        from rsmdist.features.sentences import embed
+
+        weights = _weights(store, table.encoder)
+        vectors = embed(map(_content, items), table.tokenizing, weights, device)
+        arrays = {"vectors": vectors, "worker": worker}
+        return [write_shard(store, table, digests, [1] * len(items), arrays)]
+    found = [*_described(store, table, items, device)]
+    descriptors, positions = zip(*found, strict=True)
     arrays = {"descriptors": joined(descriptors), "positions": joined(positions), "worker": worker}
+    if pooled := [own.vector for own in found if isinstance(own, Pooled)]:
+        arrays["vectors"] = np.stack(pooled)
     return [write_shard(store, table, digests, map(len, descriptors), arrays)]
 
 
@@ -112,6 +128,14 @@ def count_images(
     return [write_counts(store, t, digests, own) for t, own in zip(tables, found, strict=True)]
 
 
+def copy_vectors(
+    store: Store, tables: list[graph.EmbeddingStage], digests: list[str], places: Sequence[Place]
+) -> list[Index]:
+    """Into a shard of their own, which is read without the descriptors."""
+    vectors = store.read(places[0].shard)["vectors"][[place.row for place in places]]
+    return [write_counts(store, t, digests, sp.csr_array(vectors.astype("f"))) for t in tables]
+
+
 def _terms(shard: Record, rows: list[int]) -> Terms:
     return Terms(shard["names"].tobytes().decode().split("\n")[:-1], shards.counts_in(shard)[rows])
 
@@ -148,7 +172,9 @@ def _read(location: str, name: str, checksum: str | None) -> Record:
 def side_by_side(tables: list[graph.Table], parts: list[sp.csr_array]) -> Counts:
     wings = zip(parts, map(graph.wings_in, tables), strict=True)
     widths = [part.shape[1] // count for part, count in wings for _ in range(count)]
-    return Counts(sp.hstack(parts, format="csr") if len(parts) > 1 else parts[0], widths)
+    each = [table for table in tables for _ in range(graph.wings_in(table))]
+    embedded = next((i for i, t in enumerate(each) if isinstance(t, graph.EmbeddingStage)), None)
+    return Counts(sp.hstack(parts, format="csr") if len(parts) > 1 else parts[0], widths, embedded)
 
 
 def assemble(store: Store, tables: list[graph.Table], places: list[list[Place]]) -> Counts:

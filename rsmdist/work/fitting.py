@@ -15,7 +15,7 @@ class StageTask(Task):
     def __init__(self, shop: Workshop, stage: ModelStage) -> None:
         self.shop = shop
         self.stage = stage
-        self.seed = stage.seed
+        self.seed, self.emphasis = stage.seed, stage.emphasis
         self.stop_after = stage.stop_after
         self.resumable: Resumable | None = None
         if stage.labels:

@@ -87,7 +87,11 @@ def train_model(shop: Workshop, stage: ModelStage) -> Record:
         fitted = blended(shop, stage, [_restored(shop, stage, own) for own in members])
     else:
         fitted = fit(stage.learner, stage.judging, task)
-    counts = task.counts("train").matrix
+    counts, widths, embedded = task.counts("train")
+    if embedded is not None:
+        left, middle = sum(widths[:embedded]), counts.mean(0)
+        own = {"start": left, "middle": middle[left : left + widths[embedded]]}
+        fitted.extras |= prefixed("embedding", own)
     if isinstance(codes := fitted.model.codes(counts[:: 1 + counts.shape[0] // 256]), np.ndarray):
         fitted.extras["middle"] = codes.mean(0)  # where a search centres the codes
     spent = {layer.run.key: state["seconds"] for layer, state in layers}

@@ -61,7 +61,13 @@ class ByHand:
     def _descriptors(self, stage):
         extraction.extract(self.store, stage, self.corpus.items(self.everything), {})
 
-    _tokens = _descriptors
+    _tokens = _sentences = _descriptors
+
+    def _encoder(self, stage):
+        self.store.write(stage.name, self.corpus.encoders[stage.digest].read())
+
+    def _embedding(self, stage):
+        extraction.copy_vectors(self.store, [stage], *self._inputs(stage.origin, self.everything))
 
     def _samples(self, stage):
         inputs = self._inputs(stage.descriptors, stage.rows)

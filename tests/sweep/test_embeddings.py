@@ -1,0 +1,100 @@
+"""Sweeps with a pretrained encoder, and what comes out of them."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import rsmdist
+from rsmdist.plan.schedule import Schedule
+from rsmdist.report.page import render
+from rsmdist.results.ledger import Ledger
+from rsmdist.store import graph
+from rsmdist.store.shards import read_index
+from rsmdist.store.stages import of_kind
+from tests.cli.test_predict import invoke, printed
+from tests.encoders import sentence_encoder, vision_encoder
+from tests.samples import picture_folder
+from tests.sweep.by_hand import plan_of
+from tests.sweep.test_blends import on_texts
+from tests.tracking.mirrored import swept_by_hand
+
+pytest.importorskip("transformers")
+
+
+def wings_of(row):
+    return [table.kind for table in row.scores.model.train.tables]
+
+
+def check_each_way_out(ledger, encoder, folder):
+    """The estimators agree with the sweep, and the exported models too, without the encoder."""
+    rows = {(row.params["model.kind"], *wings_of(row)): row for row in ledger.rows}.values()
+    workdir, parts = ledger.workdir, rsmdist.data_for("a", workdir=ledger.workdir)
+    test = parts["test"][0]
+    for row in rows:
+        fitted = rsmdist.estimator_for("a", row.id, workdir=workdir).fit(*parts["train"])
+        score = fitted.score(*parts["test"])
+        assert score == pytest.approx(row.metrics["test_accuracy"], abs=1.01 / len(test))
+    shutil.rmtree(encoder)
+    assert "Winner" in render(ledger)
+    for row in rows:
+        invoke("export", "a", folder, "--workdir", workdir, "--run", row.id, "--force")
+        found = rsmdist.load_model(folder).decision_function(test)
+        wanted = ledger.store.read((row.refit or row.scores).name)["scores"]
+        np.testing.assert_allclose(found, wanted, atol=0.05 * wanted.std())
+
+
+def test_the_default_grid_on_texts_joins_words_and_embedding(tmp_path, workdir):
+    encoder = sentence_encoder(tmp_path / "Encoder")
+    ledger = swept_by_hand(on_texts(tmp_path), workdir, f"features.encoder={encoder}")
+    points = {(row.params["model.kind"], *wings_of(row)): row for row in ledger.rows}
+    assert {own for own in points if own[0] != "blend"} == {
+        ("rsm", "terms", "embedding"),
+        ("svm", "terms", "embedding"),
+        ("svm", "embedding"),
+        ("naive-bayes", "terms"),
+    }
+    assert points["svm", "embedding"].metrics["val_accuracy"] > 0.45  # chance is a third
+    check_each_way_out(ledger, encoder, tmp_path / "m")
+
+    network = points["rsm", "terms", "embedding"]
+    invoke("export", "a", tmp_path / "n", "--workdir", workdir, "--run", network.id)
+    invoke("index", tmp_path / "n", tmp_path / "a.csv")
+    model, (hit,) = (
+        rsmdist.load_model(tmp_path / "n"),
+        printed("search", tmp_path / "n", "tax", "-k", 1),
+    )
+    row = int(hit["path"].rpartition(":")[2]) - 1
+    text = (tmp_path / "a.csv").read_text().splitlines()[row].split(",")[0]
+    one, other = model.embed(["tax", text]) - model.record["embedding.middle"]
+    cosine = one @ other / np.linalg.norm(one) / np.linalg.norm(other)
+    assert hit["similarity"] == pytest.approx(cosine, abs=0.02)
+
+
+def test_the_weights_decide_a_key_and_the_name_does_not(tmp_path):
+    def ids(*encoders):
+        sweep = on_texts(tmp_path) | {"model": {"kind": "svm"}}
+        sweep["features"]["encoder"] = [*map(str, encoders)]
+        return list(Schedule(plan_of(sweep, tmp_path)).rows)
+
+    one, other = sentence_encoder(tmp_path / "a"), sentence_encoder(tmp_path / "b", seed=1)
+    assert ids(one) == ids(shutil.copytree(one, tmp_path / "c")) != ids(other)
+    assert len(ids(one, other, "none")) == 3 and ids("None") == ids("none")
+
+
+@pytest.mark.slow
+def test_pictures_are_encoded_once_and_a_lost_shard_again(local_ray, tmp_path, workdir):
+    encoder = vision_encoder(tmp_path / "encoder")
+    data = {"format": "folders", "path": str(picture_folder(tmp_path / "shapes"))}
+    features = {"kind": "pretrained", "encoder": str(encoder), "side": 64, "words": 16}
+    rsmdist.run(sweep := {"name": "a", "data": data, "features": features}, workdir=workdir)
+    ledger = Ledger.load(workdir, "a")
+    assert {tuple(wings_of(row)) for row in ledger.rows} >= {("words", "embedding"), ("embedding",)}
+    (stage,) = of_kind([row.scores for row in ledger.rows], graph.DescriptorsStage)
+    kept, lost = ledger.store.children(stage.name)
+    before = ledger.store.manifest(kept)
+    ledger.store.remove(lost)
+    ledger.store.remove(stage.encoder.name)
+    rsmdist.run(sweep, ["features.words=12"], workdir=workdir)
+    assert ledger.store.manifest(kept) == before and len(read_index(ledger.store, stage)) == 52
+    check_each_way_out(Ledger.load(workdir, "a"), encoder, tmp_path / "m")
