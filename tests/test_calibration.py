@@ -74,3 +74,15 @@ def test_predict_gives_them_as_json_and_csv(tmp_path):
 def test_a_model_of_an_earlier_release_says_how_to_get_them():
     with pytest.raises(rsmdist.InputError, match="Export it again"):
         word_model().predict_proba("parcel")
+
+
+def test_the_top_probability_is_right_on_average_and_humbler_for_a_winner():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(20, size=300)
+    scores = rng.normal(size=(300, 20)) + 4 * np.eye(20)[labels] * (rng.random((300, 1)) < 0.5)
+    plain, chosen = (
+        probabilities(scores, *fine_calibration(labels, scores, own)).max(1).mean()
+        for own in (False, True)
+    )
+    assert plain == pytest.approx((scores.argmax(1) == labels).mean(), abs=0.002)
+    assert plain - chosen == pytest.approx(0.3 * (0.25 / 300) ** 0.5, abs=0.001)

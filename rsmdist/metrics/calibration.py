@@ -9,6 +9,7 @@ from rsmdist.data.labels import IGNORE
 CELLS = 4_000_000  # of the scores that a fit reads at most; a temperature needs no more
 FLOOR = 1e-6  # so that a row of a class that the model never gives cannot flatten all others
 STIFFNESS = 5.0  # against a bend, in rows' worth of loss
+FLATTERY = 0.3  # standard errors, by which a sweep's winner is less often right on new rows
 REACH = 50.0  # of a sigmoid's score, beyond which a model only says "never" or "always"
 
 
@@ -19,20 +20,37 @@ def calibrate(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return _temperature(*_sample(labels, scores))
 
 
-def fine_calibration(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
-    """With a `bend`. Among many classes, one temperature is too sure of weak rows or of strong ones."""
+def fine_calibration(
+    labels: np.ndarray, scores: np.ndarray, chosen: bool = False
+) -> tuple[np.ndarray, float]:
+    """With a `bend`. Among many classes, one temperature is too sure of weak rows or of strong ones.
+
+    `chosen` says that these rows also chose the model, which flatters it.
+    """
     from scipy.optimize import minimize
 
     start = calibrate(labels, scores)
     if labels.ndim == 2:
         return start, 0.0
-    loss = _surprise(*_sample(labels, scores))
+    loss = _surprise(*(sample := _sample(labels, scores)))
     found = minimize(
         lambda own: loss(start * np.exp(own[0]), own[1]) + STIFFNESS * own[1] ** 2 / len(labels),
         [0.0, 0.0],
         bounds=[(-3, 3), (-0.8, 1)],
     ).x
-    return start * np.exp(found[0]), float(found[1])
+    scale, bend = start * np.exp(found[0]), float(found[1])
+    return _as_sure_as_right(*sample, scale, bend, FLATTERY * chosen), bend
+
+
+def _as_sure_as_right(
+    labels: np.ndarray, scores: np.ndarray, scale: np.ndarray, bend: float, flattery: float
+) -> np.ndarray:
+    """The scale at which the top probability's mean is the accuracy. The best log loss is surer."""
+    right = ((scores.argmax(1) == labels).sum() + 1) / (len(labels) + 2)
+    wanted = right - flattery * (right * (1 - right) / len(labels)) ** 0.5
+    factors = np.geomspace(0.5, 2, 13)
+    sure = [probabilities(scores, own * scale, bend).max(1).mean() for own in factors]
+    return scale * np.interp(wanted, sure, factors)
 
 
 def probabilities(scores: np.ndarray, calibration: np.ndarray, bend: float = 0.0) -> np.ndarray:

@@ -62,7 +62,7 @@ def gather_model(
     record["label_separator"] = ledger.data.get("label_separator")
     if ledger.goal.task == "classes":
         labels, scores = held_out(store, row.scores)
-        record["calibration"], record["bend"] = fine_calibration(labels, scores)
+        record["calibration"], record["bend"] = fine_calibration(labels, scores, chosen=True)
         if labels.ndim == 2:
             record["thresholds"] = best_thresholds(labels, scores)
     record |= prefixed("embedding", section("embedding", trained))
