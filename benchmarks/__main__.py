@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-GROUPS = ("waiting", "training", "features", "sweeps", "reading", "scaling", "shapes")
+GROUPS = ("waiting", "training", "features", "sweeps", "reading", "scaling", "shapes", "encoders")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description="Needs RSMDIST_DATA.")

@@ -17,7 +17,7 @@ class Weighing(Settings):
     )
     embedding_weight: Positive = setting(
         "For a baseline or a direct path: the embedding's length, where the words have 1. By default 0.5 for texts and 1 for pictures.",
-        default=1.0,
+        default=0.0,
     )
 
 

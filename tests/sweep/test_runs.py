@@ -13,6 +13,7 @@ from rsmdist.plan.grid import make_plan
 from rsmdist.plan.schedule import Schedule
 from rsmdist.results.ledger import Ledger
 from rsmdist.spec.file import load, shipped
+from tests.encoders import sentence_encoder, vision_encoder
 from tests.samples import counts_folder, counts_sweep, runs_in, scores_of, tickets, write_table
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -197,10 +198,15 @@ def test_retrieval_and_perplexity_as_objectives(counts, workdir):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped())
-def test_each_shipped_file_plans_and_runs_in_miniature(name, voc, news, miniatures):
+def test_each_shipped_file_plans_and_runs_in_miniature(name, voc, news, miniatures, tmp_path):
     sweep = load(name)
     paths = {"voc": [f"data.path={voc}"], "folders": [f"data.path={news}"], "demo": []}
-    sweep = load(name, paths[sweep.data.format])
+    settings = paths[sweep.data.format]
+    if sweep.features.encoder:
+        tiny = sentence_encoder if sweep.medium == "text" else vision_encoder
+        settings = [*settings, f"features.encoder={tiny(tmp_path)}"]
+        settings += ["features.side=64"] * (sweep.medium == "images")
+    sweep = load(name, settings)
     assert Schedule(make_plan(sweep, miniatures)).rows
     table = rsmdist.run(shrunk(sweep.model_dump(exclude_unset=True)), workdir=miniatures)
     assert set(table.status) == {"finished"}
