@@ -112,16 +112,20 @@ class Index:
         return cls(model, about["binary"], about["names"], arrays["codes"], previews, origins)
 
     @property
+    def _embeds(self) -> bool:
+        """A model that was chosen for how its codes search keeps to those."""
+        return "embedding.middle" in self.model.record and not self.model.record["ranked_by_codes"]
+
+    @property
     def _middle(self) -> Any:
-        return self.model.record.get("embedding.middle", self.model.record.get("middle"))
+        return self.model.record.get("embedding.middle" if self._embeds else "middle")
 
     def _codes(self, inputs: Any, captions: Sequence[str] | None) -> Any:
         if (middle := self._middle) is None and self.binary:
             raise InputError(
                 "Binary codes need a model with hidden units. Export one with --run ID."
             )
-        embedded = "embedding.middle" in self.model.record
-        codes = (self.model.embed if embedded else self.model.transform)(inputs, captions)
+        codes = (self.model.embed if self._embeds else self.model.transform)(inputs, captions)
         if middle is None:
             return codes
         return np.packbits(codes > middle, 1) if self.binary else codes - middle

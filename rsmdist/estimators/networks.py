@@ -65,6 +65,8 @@ class _Whole(Coder, Pretrained):
         if not len(kind.wings) <= len(units) == len(widths):
             raise InputError(f"{name} needs wing_sizes for its wings, and any units one for each.")
         if EMBEDDED in units:
+            if not kind.signed:
+                raise InputError(f"{name} needs counts, and cannot take an embedding.")
             task.embedded = list(units).index(EMBEDDED)
             task.emphasis = design.emphasis_for(choices, facts, units)
         if learner.pretrained:

@@ -1,5 +1,6 @@
 """Estimators' parameters, made from the same declarations as the sweep file's settings."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from inspect import get_annotations
@@ -82,6 +83,8 @@ def check_value(name: str, kind: Any, value: Any) -> Any:
         return value
     if origin is Literal and value not in arguments:
         raise InputError(f"{name} must be one of {', '.join(arguments)}, not {value!r}.")
+    if kind is str and isinstance(value, os.PathLike):
+        return os.fspath(value)
     if kind in _TYPES and not isinstance(value, _TYPES[kind][0]):
         raise InputError(f"{name} must be {_TYPES[kind][1]}, not {value!r}.")
     return value if origin else kind(value)

@@ -53,7 +53,8 @@ class Found:
 
     @property
     def weights(self) -> Weights:
-        return Weights(self.digest, self.read)
+        """With the bytes themselves, so that a pickled estimator does not depend on the folder."""
+        return Weights(self.digest, self.read().copy)
 
 
 def is_installed() -> bool:
@@ -72,6 +73,8 @@ def find_encoder(name: str, medium: str, folders: Sequence[Path] = (Path(),)) ->
     """A folder beside one of `folders` comes before a name on the hub."""
     check_installed()
     local = next((own for f in folders if (own := f / Path(name).expanduser()).is_dir()), None)
+    if not local and (name.startswith((".", "~")) or Path(name).is_absolute()):
+        raise InputError(f"features.encoder: {name} is not a folder.")
     folder = local.resolve() if local else _fetched(name, medium)
     if lacking := _lacking(folder, medium):
         raise InputError(
@@ -84,7 +87,14 @@ def find_encoder(name: str, medium: str, folders: Sequence[Path] = (Path(),)) ->
         with open(folder / file, "rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     try:
-        width = _width(json.loads((folder / CONFIG).read_bytes()), medium)
+        settings = {n: json.loads((folder / n).read_bytes()) for n in files if n != WEIGHTS}
+    except ValueError as error:
+        raise InputError(f"A JSON file in {folder} is damaged: {error}") from error
+    modes = {n for n, on in settings.get(POOLING, {}).items() if n.startswith("pooling") and on}
+    if others := modes - {"pooling_mode_cls_token", "pooling_mode_mean_tokens"}:
+        raise InputError(f"{name} has {min(others)}. Only the mean and the class token work here.")
+    try:
+        width = _width(settings[CONFIG], medium)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"The {CONFIG} of {name} is not that of a plain encoder, as {USUAL[medium]} is."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from rsmdist.errors import InputError
 from rsmdist.features.encoders import PICTURES
 from rsmdist.features.settings import Described, Describer, Pooled
 from rsmdist.settings import Limits, setting
@@ -70,6 +71,11 @@ def _encoded(encoder: "Loaded", pixels: np.ndarray) -> tuple["Tensor", "Tensor"]
     if states.ndim == 4:
         return states, states.mean((2, 3))
     side = math.isqrt(states.shape[1])  # any class and register tokens come before the patches
+    if side != pixels.shape[1] // getattr(network.config, "patch_size", 1):
+        raise InputError(
+            f"A {network.config.model_type} does not give a feature for each of its patches. "
+            "Choose an encoder such as DINOv2, ViT or ResNet."
+        )
     patches = states[:, -side * side :]
     vectors = torch.cat([unit(states[:, 0]), unit(patches.mean(1))], 1)
     return patches.mT.unflatten(2, (side, side)), vectors

@@ -72,11 +72,15 @@ def judging_for(choices: Choices, facts: Facts, learner: Learner) -> Judging:
         return choices.fill(Judging(binary=False, centred=centred), "ais_steps", "topics")
     if facts.classifying:
         return Judging()
-    usual = Judging(ais_steps=1000 if facts.objective.task == "likelihood" else None, topics=TOPICS)
+    usual = Judging(ais_steps=1000 if facts.objective.task == "likelihood" else None)
     unused = ["binary"] + ["ais_steps"] * (not usual.ais_steps)
     if isinstance(learner, Lda):
         return choices.fill(usual.but(topics=learner.hidden), *unused, "topics")
-    return choices.fill(usual, *unused)
+    units = (choices.params.get("model.rbm_hidden") or [choices.params["model.hidden"]])[-1]
+    found = choices.fill(usual.but(topics=min(TOPICS, units)), *unused)
+    if (found.topics or 0) > units:
+        raise InputError(f"{found.topics} topics need as many hidden units, and not {units}.")
+    return found
 
 
 def fit(learner: Learner, judging: Judging, task: Task) -> Fitted:

@@ -58,7 +58,7 @@ class Judging(Settings):
     )
     centred: bool | None = None
     topics: Annotated[int, Limits(ge=1, le=1000)] | None = setting(
-        "Without labels: how many [topics](topics.md) to find, by default 20. There are at most as many as hidden units.",
+        "Without labels: how many [topics](topics.md) to find, by default 20, and at most as many as there are hidden units.",
         default=None,
     )
     ais_steps: Annotated[int, Limits(ge=10, le=10**9)] | None = setting(

@@ -13,7 +13,8 @@ from rsmdist.plan.points import Point, build_point
 from rsmdist.results.ledger import Ledger
 from rsmdist.results.rows import Row
 from rsmdist.spec.axes import Space
-from rsmdist.store.stages import plugins_in
+from rsmdist.store.graph import EncoderStage
+from rsmdist.store.stages import of_kind, plugins_in
 
 
 def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
@@ -31,7 +32,10 @@ def on_all_rows(ledger: Ledger, row: Row) -> tuple[Plan, Point]:
     rows = [ledger.row_of(own) for own in row.scores.model.ranked] or [row]
     spaces: list[Space] = [{name: [value] for name, value in own.params.items()} for own in rows]
     for own in rows:  # a blend rests on these points too, so the corpus must know their rows
-        build_point(sweep, corpus, own.params)
+        now = build_point(sweep, corpus, own.params)
+        if of_kind([now.scores], EncoderStage) != of_kind([own.scores], EncoderStage):
+            name = own.params["features.encoder"]
+            raise InputError(f"{name} has changed since the sweep ran. Run the sweep again.")
     parts = corpus.parts
     labelled = np.sort(np.concatenate([parts.train, parts.validation, parts.test]))
     corpus = replace(corpus, parts=parts._replace(train=labelled, validation=labelled[:0]))

@@ -6,7 +6,7 @@ from typing import Any
 from rsmdist.errors import InputError
 from rsmdist.features.encoders import EMBEDDING
 from rsmdist.models import design
-from rsmdist.models.kinds import Kind, kind_named
+from rsmdist.models.kinds import SOFTMAX, Kind, kind_named
 from rsmdist.models.learner import Facts
 from rsmdist.models.rivals import Lda
 from rsmdist.models.unit_names import EMBEDDED, WITH_LENGTH
@@ -148,6 +148,9 @@ def _wings(choices: Choices, kind: Kind, sources: Sources, facts: Facts) -> list
     """Each one's source and units."""
     if kind.spelt and (spelt := choices.get("model.wings")):
         found = [(wing["source"], wing["units"]) for wing in spelt]
+        odd = {u for n, u in found if n == EMBEDDING} - {SOFTMAX, "gaussian", EMBEDDED}
+        if odd and not sources.given:
+            raise InputError(f"model.wings: an embedding has Gaussian units, not {min(odd)}.")
         found = [(n, EMBEDDED if n == EMBEDDING and not sources.given else u) for n, u in found]
         if [units for _, units in found].count(EMBEDDED) > 1:
             raise InputError("model.wings names more than one embedding.")

@@ -66,6 +66,7 @@ def gather_model(
         if labels.ndim == 2:
             record["thresholds"] = best_thresholds(labels, scores)
     record |= prefixed("embedding", section("embedding", trained))
+    record["ranked_by_codes"] = ledger.goal.task == "retrieval"
     if topics := section("topic", trained):
         record |= prefixed("topic", topics) | {"thresholds": np.full(len(topics["sizes"]), MEMBER)}
     record |= _features(store, stage.train)

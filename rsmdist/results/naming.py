@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from rsmdist.features.encoders import EMBEDDING
 from rsmdist.results.rows import Row
 
 MEMBERS = "model.members"  # of a blend, in words
@@ -32,6 +33,8 @@ def short_name(param: str) -> str:
 def show(value: Any) -> str:
     if isinstance(value, list):
         return "-".join(map(show, value))
+    if isinstance(value, dict) and value.get("source") == EMBEDDING:
+        return EMBEDDING
     if isinstance(value, dict):
         return ":".join(map(show, value.values()))
     if isinstance(value, float):

@@ -1,6 +1,8 @@
 """Pretrained encoders, against a plain use of `transformers`."""
 
 import json
+import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import torch
 from PIL import Image
 
 import rsmdist
+from rsmdist.features import loading
 from rsmdist.features.encoders import USUAL, find_encoder
 from rsmdist.features.pretrained import Pretrained
 from rsmdist.features.sentences import embed
@@ -36,6 +39,20 @@ def test_patches_are_the_networks_own_in_their_places(tmp_path, family):
     assert (unit(ours.descriptors - 128.0) * unit(patches)).sum(1).min() > 0.99
     assert ours.vector @ unit(np.concatenate(pooled)) > 0.995 and len(ours.vector) == found.width
     assert ours.positions[[0, 1, 8]].tolist() == [[16, 16], [48, 16], [16, 48]]
+
+
+def test_an_encoder_that_drops_patches_is_refused(tmp_path):
+    weights = find_encoder(str(vision_encoder(tmp_path, "vit_mae")), "images").weights
+    with pytest.raises(rsmdist.InputError, match="each of its patches"):
+        Pretrained(side=32).describe_on("cpu", PIXELS, weights)
+
+
+def test_a_pickled_estimator_holds_its_encoder(tmp_path):
+    words = rsmdist.TextWords(encoder=sentence_encoder(tmp_path / "own", seed=5))
+    wanted, pickled = words.fit_transform(["tax box"]), pickle.dumps(words)
+    shutil.rmtree(tmp_path / "own")
+    loading._loaded.clear()
+    assert (pickle.loads(pickled).transform(["tax box"]) != wanted).nnz == 0
 
 
 def test_many_patches_are_averaged_to_fit(tmp_path):

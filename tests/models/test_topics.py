@@ -50,6 +50,12 @@ def test_planted_themes_are_found_with_their_rows(kind):
         assert [set(theme[rows]) for rows in model.typical_] == [{own} for own in found]
 
 
+def test_there_are_no_more_topics_than_units():
+    assert len(rsmdist.TopicModel(3).fit(planted()[0]).words_) == 3
+    with pytest.raises(rsmdist.InputError, match="4 topics need"):
+        rsmdist.TopicModel(3, topics=4).fit(planted()[0])
+
+
 @given(COUNTS, st.integers(1, 9))
 def test_any_counts_give_finite_topics(counts, count):
     codes, counts = counts[:, :3] / 2, sp.csr_array(counts)

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 
 import rsmdist
+from rsmdist.plan.all_rows import on_all_rows
 from rsmdist.plan.schedule import Schedule
 from rsmdist.report.page import render
+from rsmdist.results.export import gather_model
 from rsmdist.results.ledger import Ledger
 from rsmdist.store import graph
 from rsmdist.store.shards import read_index
 from rsmdist.store.stages import of_kind
 from tests.cli.test_predict import invoke, printed
 from tests.encoders import sentence_encoder, vision_encoder
-from tests.samples import picture_folder
+from tests.samples import command, picture_folder
 from tests.sweep.by_hand import plan_of
 from tests.sweep.test_blends import on_texts
 from tests.tracking.mirrored import swept_by_hand
@@ -71,6 +73,16 @@ def test_the_default_grid_on_texts_joins_words_and_embedding(tmp_path, workdir):
     assert hit["similarity"] == pytest.approx(cosine, abs=0.02)
 
 
+def test_a_winner_by_retrieval_searches_by_its_codes_and_keeps_its_encoder(tmp_path, workdir):
+    settings = f"features.encoder={sentence_encoder(tmp_path / 'own')}", "objective=retrieval_map"
+    ledger = swept_by_hand(on_texts(tmp_path) | {"model": {"hidden": 5}}, workdir, *settings)
+    index = rsmdist.Index(gather_model(ledger, ledger.winner)).add(["a"], ["tax"])
+    assert index.codes.shape == (1, 5)
+    sentence_encoder(tmp_path / "own", seed=1)
+    with pytest.raises(rsmdist.InputError, match="own has changed"):
+        on_all_rows(ledger, ledger.winner)
+
+
 def test_the_weights_decide_a_key_and_the_name_does_not(tmp_path):
     def ids(*encoders):
         sweep = on_texts(tmp_path) | {"model": {"kind": "svm"}}
@@ -98,3 +110,4 @@ def test_pictures_are_encoded_once_and_a_lost_shard_again(local_ray, tmp_path, w
     rsmdist.run(sweep, ["features.words=12"], workdir=workdir)
     assert ledger.store.manifest(kept) == before and len(read_index(ledger.store, stage)) == 52
     check_each_way_out(Ledger.load(workdir, "a"), encoder, tmp_path / "m")
+    assert not command("predict", tmp_path / "m", tmp_path / "shapes/test/ellipse").stderr
