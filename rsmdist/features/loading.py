@@ -12,11 +12,12 @@ import torch
 from rsmdist.errors import InputError
 from rsmdist.features.encoders import CONFIG, WEIGHTS, Weights, check_installed
 from rsmdist.kernels import cpu
+from rsmdist.kernels.switch import tuned
 
 # Through these, a configuration can name code or other files to load.
 _UNSAFE = "_", "auto_map", "attn_implementation", "quantization", "transformers_weights", "custom"
 _lock = threading.Lock()
-_loaded: dict[tuple[str, str], "Loaded"] = {}
+_loaded: dict[tuple, "Loaded"] = {}
 
 
 class Loaded(NamedTuple):
@@ -34,7 +35,7 @@ class Loaded(NamedTuple):
 
 def loaded(weights: Weights, device: str) -> Loaded:
     with _lock:
-        if (key := (weights.digest, device)) not in _loaded:
+        if (key := (weights.digest, device, precision(torch.device(device)))) not in _loaded:
             _loaded.clear()
             _loaded[key] = _load(weights, torch.device(device))
         return _loaded[key]
@@ -49,6 +50,11 @@ def rounded(vectors: torch.Tensor) -> np.ndarray:
     return unit(vectors).cpu().numpy().astype(np.float16)
 
 
+def precision(device: torch.device) -> torch.dtype:
+    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else cpu.dense.native_bfloat16()
+    return torch.bfloat16 if half and tuned() else torch.float32
+
+
 def _load(weights: Weights, device: torch.device) -> Loaded:
     check_installed()
     import transformers
@@ -58,14 +64,13 @@ def _load(weights: Weights, device: torch.device) -> Loaded:
     files = weights.read()
     texts = {name: own.tobytes().decode() for name, own in files.items() if name != WEIGHTS}
     config = {n: v for n, v in json.loads(texts[CONFIG]).items() if not n.startswith(_UNSAFE)}
-    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else cpu.dense.native_bfloat16()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, CONFIG).write_text(json.dumps(config), "utf-8")
         files[WEIGHTS].tofile(Path(folder, WEIGHTS))
         try:
             network, report = transformers.AutoModel.from_pretrained(
                 folder,
-                dtype=torch.bfloat16 if half else torch.float32,
+                dtype=precision(device),
                 use_safetensors=True,
                 trust_remote_code=False,
                 local_files_only=True,

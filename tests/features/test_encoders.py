@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import transformers
 from PIL import Image
 
 import rsmdist
@@ -18,7 +19,6 @@ from rsmdist.features.settings import Tokenizing
 from tests.encoders import sentence_encoder, vision_encoder
 from tests.samples import tickets
 
-transformers = pytest.importorskip("transformers")
 PIXELS = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
 
 

@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from PIL import Image, ImageOps
 
 from rsmdist.kernels.switch import SWITCH, read_switch
@@ -17,6 +18,7 @@ from rsmdist.models.kinds import KINDS
 from rsmdist.seeds import stream
 from rsmdist.store.shards import write_shard
 from rsmdist.store.stages import VERSIONS
+from tests.encoders import sentence_encoder, vision_encoder
 from tests.samples import counts_folder, picture, tickets, write_table
 from tests.sweep.by_hand import ByHand, plan_of
 
@@ -115,6 +117,17 @@ def sweeps(folder):
     }
 
 
+def with_encoders(folder):
+    """Apart from the others, as making an encoder takes seconds."""
+    found, words = sweeps(folder), {"kind": "svm", "wings": [{"source": "words"}]}
+    sentences = {"kind": "text", "encoder": str(sentence_encoder(folder / "sentences"))}
+    patches = {"kind": "pretrained", "encoder": str(vision_encoder(folder / "patches"))}
+    return found | {
+        "sentences": found["runs"] | {"features": sentences},
+        "patches": found["pca"] | {"features": patches | {"side": 32, "words": 8}, "model": words},
+    }
+
+
 def summarise(value, name=""):
     """For each array, its size, its root mean square and two weighted means that see its order."""
     if isinstance(value, dict):
@@ -179,9 +192,12 @@ def compute(kernels, folder):
     """By the sweep's name, the stage's kind and a number."""
     found, seen = {}, set()
     try:
-        with mock.patch.dict(os.environ, {SWITCH: kernels}):
+        with (
+            mock.patch.dict(os.environ, {SWITCH: kernels}),
+            mock.patch("rsmdist.features.loading.precision", lambda _: torch.float32),
+        ):
             read_switch()
-            for name, sweep in sweeps(folder).items():
+            for name, sweep in with_encoders(folder).items():
                 worker, numbers = ByHand(plan := plan_of(sweep, folder / "work")), Counter()
                 worker.done = seen
                 for stage in worker.make(point.scores for point in plan.points(plan.spaces[0])):

@@ -21,8 +21,6 @@ from tests.sweep.by_hand import plan_of
 from tests.sweep.test_blends import on_texts
 from tests.tracking.mirrored import swept_by_hand
 
-pytest.importorskip("transformers")
-
 
 def wings_of(row):
     return [table.kind for table in row.scores.model.train.tables]
