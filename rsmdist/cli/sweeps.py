@@ -91,7 +91,7 @@ def plan(
     cells = [[title, f"{needed:,}", f"{cached:,}"] for title, needed, cached in stages]
     print_table(["stage", "needed", "cached"], cells)
     shared, separate = epochs_saved([row.scores.model for row in rows])
-    if separate:
+    if shared < separate:
         saving = f"which saves {1 - shared / separate:.0%}"
         print(f"\nSharing trains {shared:,} epochs in place of {separate:,}, {saving}.")
 

@@ -16,9 +16,14 @@ def varying(rows: list[Row]) -> list[str]:
         for name, value in row.params.items():
             values[name].add(repr(value))
     names = {name for name, seen in values.items() if len(seen) > 1}
-    for kind in {row.params["model.kind"] for row in rows}:  # set in one block, derived in another
-        alike = [set(row.params) for row in rows if row.params["model.kind"] == kind]
+    by_kind = defaultdict(list)
+    for row in rows:
+        wordless = show(row.params.get("model.wings")) == EMBEDDING  # and so without their settings
+        by_kind[row.params["model.kind"], wordless].append(set(row.params))
+    for alike in by_kind.values():  # set in one block, derived in another
         names |= set.union(*alike) - set.intersection(*alike)
+    if len({wordless for _, wordless in by_kind}) > 1:
+        names.add("model.wings")
     order = ["model.kind", "model.hidden", "model.epochs", "model.learning_rate"]
     rank = {name: ((order + [name]).index(name), name == "seed", name) for name in names}
     return ["model.kind", *sorted(names - {"model.kind", MEMBERS}, key=rank.__getitem__)]

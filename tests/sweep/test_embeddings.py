@@ -10,6 +10,7 @@ from rsmdist.plan.all_rows import on_all_rows
 from rsmdist.plan.schedule import Schedule
 from rsmdist.report.page import render
 from rsmdist.results.export import gather_model
+from rsmdist.results.leaderboard import leaderboard
 from rsmdist.results.ledger import Ledger
 from rsmdist.store import graph
 from rsmdist.store.shards import read_index
@@ -55,6 +56,8 @@ def test_the_default_grid_on_texts_joins_words_and_embedding(tmp_path, workdir):
         ("naive-bayes", "terms"),
     }
     assert points["svm", "embedding"].metrics["val_accuracy"] > 0.45  # chance is a third
+    header, cells = leaderboard(ledger)
+    assert "language" not in header and "embedding" in (row[header.index("wings")] for row in cells)
     check_each_way_out(ledger, encoder, tmp_path / "m")
 
     network = points["rsm", "terms", "embedding"]
