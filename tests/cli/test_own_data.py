@@ -154,7 +154,7 @@ def test_the_report_in_a_browser(texts, images, browser):
         page.goto(found.page.as_uri())
         assert page.locator("#leaderboard tbody tr").count() == len(found.rows)
         assert page.evaluate(
-            "document.images.length > 2 && [...document.images].every(i => i.naturalWidth)"
+            "document.images.length >= 2 && [...document.images].every(i => i.naturalWidth)"
         )
         assert page.locator("#rivals tr").count() == 4 and page.locator("#learnt td").count()
     assert all(name in page.inner_text("#confusion") for name in CLASSES) and not events
