@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from rsmdist.plan.corpus import corpus_of
-from rsmdist.report.topics import Topics
+from rsmdist.estimators.saved import SavedModel
 from rsmdist.results.export import final_scores, gather_model
 from rsmdist.results.ledger import Ledger
+from rsmdist.store.graph import ModelStage
 from rsmdist.store.stages import fingerprint
 from rsmdist.tracking.held import Held
 from rsmdist.tracking.models import save_pyfunc
@@ -33,13 +33,16 @@ def update(best: Held, ledger: Ledger) -> None:
             saved = save_pyfunc(model := gather_model(ledger, winner), Path(folder))
             best.client.log_artifacts(best.id, str(saved), "model")
         if model.topics:
-            _log_topics(best, Topics(model, final_scores(winner).model, corpus_of(ledger)))
+            _log_topics(best, ledger, model, final_scores(winner).model)
         best.tag({MODEL: source})
 
 
-def _log_topics(best: Held, topics: Topics) -> None:
+def _log_topics(best: Held, ledger: Ledger, model: SavedModel, stage: ModelStage) -> None:
+    from rsmdist.plan.corpus import corpus_of
+    from rsmdist.report.topics import Topics  # loads PyTorch, which a mirror otherwise never needs
+
     with tempfile.TemporaryDirectory() as folder:
-        topics.save(Path(folder))
+        Topics(model, stage, corpus_of(ledger)).save(Path(folder))
         best.client.log_artifacts(best.id, folder)
 
 
