@@ -15,7 +15,6 @@ from rsmdist.estimators.parameters import Estimator
 from rsmdist.estimators.pipelines import MirrorPipeline, WordPipeline
 from rsmdist.estimators.words import TextWords, VisualWords
 from rsmdist.features.encoders import EMBEDDING
-from rsmdist.features.settings import DISTANCE_BINS
 from rsmdist.models.kinds import SOFTMAX
 from rsmdist.models.own import PARAMS
 from rsmdist.models.unit_names import EMBEDDED
@@ -88,11 +87,7 @@ def _estimator(ledger: Ledger, row: Row) -> Any:
 def _width(ledger: Ledger, table: graph.Table) -> int:
     if isinstance(table, graph.TermsStage):
         return len(ledger.store.read(table.vocabulary.name)["terms"])
-    if isinstance(table, graph.WordsStage):
-        return table.codebook.clustering.words
-    return (
-        table.width if isinstance(table, graph.GivenStage | graph.EmbeddingStage) else DISTANCE_BINS
-    )
+    return graph.width_of(table)
 
 
 def data_for(

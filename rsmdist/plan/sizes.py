@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 
 from rsmdist.errors import InputError
-from rsmdist.features.settings import DISTANCE_BINS, parse_cells
+from rsmdist.features.settings import parse_cells
 from rsmdist.plan.corpus import Corpus
 from rsmdist.store import graph
 from rsmdist.store.graph import MatrixStage, ScoresStage, Table, VocabularyStage, wings_in
@@ -41,13 +41,7 @@ class Sizes:
         if isinstance(table, graph.TermsStage):
             own = table.vocabulary
             return self._stored(own) or (self._counted(own) if exact else own.words)
-        if isinstance(table, graph.WordsStage):
-            return table.codebook.clustering.words
-        return (
-            table.width
-            if isinstance(table, graph.GivenStage | graph.EmbeddingStage)
-            else DISTANCE_BINS
-        )
+        return graph.width_of(table)
 
     def _filled(self, table: Table) -> float:
         if isinstance(table, graph.GivenStage):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from rsmdist.features.descriptors import restore_describer
-from rsmdist.features.settings import Clustering, Describer, Tokenizing, cell_count
+from rsmdist.features.settings import DISTANCE_BINS, Clustering, Describer, Tokenizing, cell_count
 from rsmdist.metrics.objectives import Objective, objective_named
 from rsmdist.models.kinds import kind_named
 from rsmdist.models.learner import Learner
@@ -148,6 +148,13 @@ def is_stored(origin: Stage) -> bool:
 
 def is_captions(table: Table) -> bool:
     return isinstance(table, TermsStage) and table.captions
+
+
+def width_of(table: GivenStage | WordsStage | DistancesStage | EmbeddingStage) -> int:
+    """Of each of its wings. A vocabulary's is known only once it is learnt."""
+    if isinstance(table, WordsStage):
+        return table.codebook.clustering.words
+    return DISTANCE_BINS if isinstance(table, DistancesStage) else table.width
 
 
 def wings_in(table: Table) -> int:
