@@ -3,6 +3,8 @@
 import json
 import tempfile
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ import torch
 from rsmdist.errors import InputError
 from rsmdist.features.encoders import CONFIG, WEIGHTS, Weights, check_installed
 from rsmdist.kernels import cpu
+from rsmdist.kernels.frozen import tuned_calls
 from rsmdist.kernels.switch import tuned
 
 # Through these, a configuration can name code or other files to load.
@@ -23,6 +26,7 @@ _loaded: dict[tuple, "Loaded"] = {}
 class Loaded(NamedTuple):
     network: Any
     files: dict[str, str]  # all but the weights
+    tuning: Callable[[], AbstractContextManager]
 
     def settings(self, name: str) -> dict[str, Any]:
         return json.loads(self.files.get(name, "{}"))
@@ -30,12 +34,15 @@ class Loaded(NamedTuple):
     @torch.inference_mode()
     def states(self, **inputs: Any) -> torch.Tensor:
         """The last layer's."""
-        return self.network(**inputs).last_hidden_state.float()
+        with self.tuning():
+            return self.network(**inputs).last_hidden_state.float()
 
 
 def loaded(weights: Weights, device: str) -> Loaded:
     with _lock:
-        if (key := (weights.digest, device, precision(torch.device(device)))) not in _loaded:
+        if (
+            key := (weights.digest, device, precision(torch.device(device)), tuned())
+        ) not in _loaded:
             _loaded.clear()
             _loaded[key] = _load(weights, torch.device(device))
         return _loaded[key]
@@ -80,4 +87,4 @@ def _load(weights: Weights, device: torch.device) -> Loaded:
             raise InputError(f"Cannot load the encoder: {str(error).splitlines()[0]}") from error
     if missing := sorted(name for name in report["missing_keys"] if "pooler" not in name):
         raise InputError(f"The encoder's {WEIGHTS} lacks weights, such as {missing[0]}.")
-    return Loaded(network.to(device).eval(), texts)
+    return Loaded(network.to(device).eval(), texts, tuned_calls(network))

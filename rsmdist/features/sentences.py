@@ -28,7 +28,7 @@ def embed(
     firsts = ((row, tokenizer.encode(text)) for row, text in enumerate(texts) if text.strip())
     pieces = [(row, own.ids) for row, first in firsts for own in (first, *first.overflowing)]
     out = torch.zeros(len(texts), config.hidden_size)
-    for rows, tokens in _batches(pieces, 1024 if device == "cpu" else 32_768):
+    for rows, tokens in _batches(pieces, 512 if device == "cpu" else 32_768):
         out.index_add_(0, torch.tensor(rows), _weighted(encoder, tokens).cpu())
     return rounded(out)
 

@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING
 from rsmdist.kernels.switch import on_first_use
 
 if TYPE_CHECKING:
-    from . import annealing, batch, binary, dense, distances, patches, random, simd, subsets, update
+    from . import (
+        annealing,
+        batch,
+        binary,
+        dense,
+        distances,
+        layers,
+        patches,
+        random,
+        simd,
+        subsets,
+        update,
+    )
 
 __all__ = [
     "annealing",
@@ -13,6 +25,7 @@ __all__ = [
     "binary",
     "dense",
     "distances",
+    "layers",
     "patches",
     "random",
     "simd",

@@ -48,7 +48,7 @@ def _add_products(_typing: Any, sums: Any, one: Any, i: Any, many: Any, j: Any) 
             pointer(context, builder, many, args[3], args[4], args[0].type), align=4
         )
         whole = args[0], splat(builder, group, INTS), right
-        if VNNI:
+        if one.dtype == types.uint8:
             parts = [
                 [pick(builder, v, range(k, k + 16)) for v in whole] for k in range(0, INTS, 16)
             ]
@@ -78,10 +78,10 @@ def empty_panels(count: int, width: int) -> Array:
 @numba.njit(inline="always")
 def four_dots(rows: Array, i: int, panel: Array) -> tuple[Any, Any, Any, Any]:
     """The products of four rows from `i` with each vector of the panel, in registers."""
-    width = rows.shape[1]
+    width, size = rows.shape[1], panel.shape[2]
     a = b = c = d = _no_sums()
     for group in range(len(panel)):
-        here, there = i * width + group * GROUP, group * GROUP * INTS
+        here, there = i * width + group * size, group * size * INTS
         a = _add_products(a, rows, here, panel, there)
         b = _add_products(b, rows, here + width, panel, there)
         c = _add_products(c, rows, here + 2 * width, panel, there)

@@ -12,6 +12,7 @@ from rsmdist.kernels.cpu.simd import (
     I32,
     add_scaled,
     call,
+    folded,
     intrinsic,
     kernel,
     load,
@@ -121,3 +122,22 @@ def sum_of(values: np.ndarray) -> np.float32:
     for start in range(0, len(values), FLOATS):
         sums = add_scaled(sums, np.float32(1), load(values, start))
     return total(sums)
+
+
+@intrinsic
+def _largest(_typing: Any, values: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return folded(
+            builder, args[0], lambda *own: builder.select(builder.fcmp_ordered(">", *own), *own)
+        )
+
+    return types.float32(values), emit
+
+
+@kernel
+def largest_of(values: np.ndarray) -> np.float32:
+    """The largest of a multiple of FLOATS values, of which none is NaN."""
+    most = values[0]
+    for start in range(0, len(values), FLOATS):
+        most = max(most, _largest(load(values, start)))
+    return most

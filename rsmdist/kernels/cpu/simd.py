@@ -20,7 +20,7 @@ from numba.extending import models, register_model
 
 _CHOSEN = numba.config.CPU_FEATURES  # type: ignore[attr-defined]  # empty for a generic CPU
 _FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
-AVX512 = "+avx512bw" in _FEATURES
+AVX2, AVX512 = "+avx2" in _FEATURES, "+avx512bw" in _FEATURES
 VNNI = AVX512 and "+avx512vnni" in _FEATURES
 LANES = 16 if AVX512 else 8
 FLOATS = 8 * LANES  # eight registers of sums hide the latency of a multiply-add
@@ -81,6 +81,13 @@ def join(builder: Any, parts: list[Any]) -> Any:
         lanes = range(2 * parts[0].type.count)
         parts = [pick(builder, a, lanes, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     return parts[0]
+
+
+def folded(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    """One value, by combining the halves again and again."""
+    while half := vector.type.count // 2:
+        vector = combine(*(pick(builder, vector, range(k, k + half)) for k in (0, half)))
+    return builder.extract_element(vector, I32(0))
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -146,14 +153,9 @@ def add_product(_typing: Any, sums: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def total(_typing: Any, sums: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        vector = args[0]
-        while half := vector.type.count // 2:
-            halves = (pick(builder, vector, range(k, k + half)) for k in (0, half))
-            vector = builder.fadd(*halves)
-        return builder.extract_element(vector, I32(0))
-
-    return types.float32(FloatSums), emit
+    return types.float32(FloatSums), lambda _, builder, __, args: folded(
+        builder, args[0], builder.fadd
+    )
 
 
 @intrinsic
