@@ -25,9 +25,9 @@ PATIENCE = 120  # seconds
 NO_WORKER = "The cluster has no worker at present, so none was checked."
 
 
-def versions() -> dict[str, str]:
+def versions(encoding: bool) -> dict[str, str]:
     found = {"rsmdist": code_version(), "Python": ".".join(platform.python_version_tuple()[:2])}
-    for name in PACKAGES.split():
+    for name in PACKAGES.split() + ["transformers"] * encoding:
         try:
             found[name] = version(name).partition("+")[0]  # a CPU head may have another build
         except PackageNotFoundError:
@@ -40,7 +40,8 @@ def examine(
 ) -> list[str]:
     """One node's faults, each with its cure."""
     cure = "Install the same version on every node."
-    others = {name: own for name, own in versions().items() if own != expected[name]}
+    found = versions("transformers" in expected)
+    others = {name: own for name, own in found.items() if own != expected[name]}
     faults = [f"has {n} {own}, and the driver {expected[n]}. {cure}" for n, own in others.items()]
     for plugin in code:
         try:
@@ -130,7 +131,8 @@ def check_cluster(plan: Plan | None) -> list[str]:
     faults, lines = [], []
     try:
         code = plan.sweep.plugins if plan else []
-        arguments = versions(), store, probe, files[:: 1 + len(files) // 3], code
+        expected = versions(bool(plan and plan.corpus.encoders))
+        arguments = expected, store, probe, files[:: 1 + len(files) // 3], code
         places = (NodeAffinitySchedulingStrategy(node["NodeID"], False) for node in nodes)
         answers = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
         for node, answer in zip(nodes, answers, strict=True):

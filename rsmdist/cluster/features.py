@@ -116,12 +116,15 @@ class FeatureMaker:
             self.store.checksum(stage)
 
     def _extract(self, needed: dict[Origin, Files]) -> None:
-        jobs = []
+        """Encoding has a bar of its own, as quicker jobs would spoil its estimate."""
+        jobs = defaultdict(list)
         for table, files in needed.items():
             size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
+            own = jobs["Encoding" if getattr(table, "encoder", None) else "Extracting features"]
             for items in self._chunks([*self._missing(table, files).values()], size):
-                jobs.append(Job([table], len(items), extract, (table, items), _gains(table)))
-        self._fill("Extracting features", jobs)
+                own.append(Job([table], len(items), extract, (table, items), _gains(table)))
+        for title, own in jobs.items():
+            self._fill(title, own)
 
     def _learn_codebooks(self, books: list[graph.CodebookStage]) -> None:
         sampled, jobs = {}, []
