@@ -24,22 +24,18 @@ def interpolated_precision(hits: np.ndarray, taken: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate((hits / taken)[::-1])[::-1]
 
 
-def average_precision(labels: np.ndarray, scores: np.ndarray, area: bool = False) -> float:
-    """The 11-point interpolated AP of one class, or its `area`; NaN if no row has it."""
+def average_precisions(labels: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
+    """The 11-point interpolated AP of one class, and its area; NaN if no row has it."""
     if not (labels == 1).any():
-        return float("nan")
+        return np.nan, np.nan
     _, hits, taken = ranking(labels, scores)
-    if area:
-        return float(np.diff(hits, prepend=0) @ (hits / taken) / hits[-1])
-    best_from_here = interpolated_precision(hits, taken)
     reached = np.searchsorted(10 * hits, np.arange(11) * hits[-1])  # recall >= k / 10, in integers
-    return float(best_from_here[reached].mean())
+    area = np.diff(hits, prepend=0) @ (hits / taken) / hits[-1]
+    return interpolated_precision(hits, taken)[reached].mean(), area
 
 
-def class_average_precisions(
-    labels: ArrayLike, scores: ArrayLike, area: bool = False
-) -> np.ndarray:
-    """One AP for each column of `scores`."""
+def class_average_precisions(labels: ArrayLike, scores: ArrayLike) -> np.ndarray:
+    """The 11-point AP of each column of `scores`, and in a second row the area."""
     truth, ranks = np.asarray(labels), np.asarray(scores, np.float64)
     columns = 2 if ranks.ndim == 1 else ranks.shape[1]
     numbers = [IGNORE, 0, 1] if ranks.ndim == 1 else np.arange(columns)
@@ -58,7 +54,7 @@ def class_average_precisions(
     check_label_matrix(truth)
     if np.isnan(ranks).any():
         raise InputError("Scores must not contain NaN.")
-    return np.array([average_precision(*pair, area) for pair in zip(truth.T, ranks.T, strict=True)])
+    return np.array([*map(average_precisions, truth.T, ranks.T)]).T
 
 
 def mean_average_precision(labels: ArrayLike, scores: ArrayLike, area: bool = False) -> float:
@@ -68,7 +64,10 @@ def mean_average_precision(labels: ArrayLike, scores: ArrayLike, area: bool = Fa
     `labels` is a class index for each row, or a matrix of 1 (present), 0 (absent) and -1
     (ignored). `scores` is (rows, classes); pass logits, as saturated probabilities tie.
     """
-    precisions = class_average_precisions(labels, scores, area)
+    return mean_of_classes(class_average_precisions(labels, scores)[int(area)])
+
+
+def mean_of_classes(precisions: np.ndarray) -> float:
     if np.isnan(precisions).all():
         raise InputError("Average precision needs at least one row that has a class.")
     return float(np.nanmean(precisions))

@@ -37,10 +37,10 @@ class Review:
         self.said &= self.truth != IGNORE
 
     def metrics(self, rows: Any = slice(None)) -> dict[str, float]:
-        _, _, f1, ap = self._by_class(rows)
+        _, _, f1, ap, area = self._by_class(rows)
         right = (self.said[rows] == (self.truth[rows] == 1)).all(1)
         found = {"accuracy" if self.single else "exact_match": right, "macro_f1": f1, "map": ap}
-        found["map_area"] = self._precisions(rows, area=True)
+        found["map_area"] = area
         return {name: _mean(own) for name, own in found.items()}
 
     def intervals(self) -> dict[str, list[float]]:
@@ -53,7 +53,7 @@ class Review:
         return out
 
     def each_class(self) -> list[dict[str, Any]]:
-        measures = np.transpose(self._by_class(slice(None))).tolist()
+        measures = np.transpose(self._by_class(slice(None))[: len(MEASURES)]).tolist()
         return [
             {"name": name, "rows": int((self.truth[:, i] == 1).sum()), "seen": i < self.learnt}
             | {n: None if np.isnan(v) else v for n, v in zip(MEASURES, measures[i], strict=True)}
@@ -87,13 +87,13 @@ class Review:
         truth, said = self.truth[rows], self.said[rows]
         hits, given, real = (said & (truth == 1)).sum(0), said.sum(0), (truth == 1).sum(0)
         with np.errstate(invalid="ignore"):
-            return hits / given, hits / real, 2 * hits / (given + real), self._precisions(rows)
+            return hits / given, hits / real, 2 * hits / (given + real), *self._precisions(rows)
 
-    def _precisions(self, rows: Any, area: bool = False) -> np.ndarray:
+    def _precisions(self, rows: Any) -> np.ndarray:
         truth, scores = self.truth[rows], self.scores[rows, : self.learnt]
-        ap = np.where((truth == 1).any(0), 0.0, np.nan)
+        ap = np.where((truth == 1).any(0), np.zeros((2, 1)), np.nan)
         if (own := truth[:, : self.learnt]).max() == 1:
-            ap[: self.learnt] = class_average_precisions(own, scores, area)
+            ap[:, : self.learnt] = class_average_precisions(own, scores)
         return ap
 
     def _names(self, chosen: np.ndarray) -> list[str]:

@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 import scipy.sparse as sp
 
-from rsmdist.data.labels import label_matrix
 from rsmdist.errors import DivergedError, InputError
 from rsmdist.metrics import classification as metrics
 from rsmdist.metrics.calibration import log_loss
@@ -141,10 +140,12 @@ def _evaluate(
 def _measured(stage: ModelStage, labels: np.ndarray, scores: np.ndarray) -> Record:
     if not np.isfinite(scores).all():
         raise DivergedError("The model's outputs are not finite. Lower its learning rates.")
-    precisions = metrics.class_average_precisions(label_matrix(labels, scores.shape[1]), scores)
+    precisions, areas = metrics.class_average_precisions(labels, scores)
     out = {"scores": scores, "class_ap": [None if np.isnan(ap) else float(ap) for ap in precisions]}
-    overall = {"map": metrics.mean_average_precision(labels, scores)}
-    overall["map_area"] = metrics.mean_average_precision(labels, scores, area=True)
+    overall = {
+        "map": metrics.mean_of_classes(precisions),
+        "map_area": metrics.mean_of_classes(areas),
+    }
     if labels.ndim == 1:
         out["confusion"] = confusion = metrics.confusion_matrix(labels, scores)
         overall["accuracy"] = metrics.accuracy(labels, scores)
