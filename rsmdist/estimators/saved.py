@@ -145,12 +145,22 @@ class SavedModel:
         return f"There are no topics for {rows}"
 
     def _scores(self, counts: sp.csr_array) -> np.ndarray:
-        from rsmdist.models.model import dense
-        from rsmdist.models.topics import strengths
-
         if self.classifies:
             return self._model.scores(counts)
-        return strengths(section("topic", self.record), dense(self._model.codes(counts)), counts)
+        return self._strengths(self._model.codes(counts), counts)
+
+    def _strengths(self, codes: Any, counts: sp.csr_array) -> np.ndarray:
+        from rsmdist.models.topics import strengths
+
+        return strengths(section("topic", self.record), codes, counts)
+
+    def codes_and_topics(
+        self, inputs: Any, captions: Sequence[str] | None = None
+    ) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Row by row, from one reading of the inputs."""
+        for counts in self._blocks(inputs, captions):
+            codes = self._model.codes(counts)
+            yield from zip(codes, self.labels(self._strengths(codes, counts)), strict=True)
 
     def _warning(self, inputs: Any, captions: Sequence[str] | None) -> Iterator[np.ndarray]:
         marks: list[str] = []

@@ -34,12 +34,12 @@ class Served:
             captions = inputs["caption"].fillna("") if "caption" in inputs else None
             cells = pandas.Series(inputs[COLUMNS[model.medium]]).fillna("")
             inputs = [cell.encode() if isinstance(cell, str) else bytes(cell) for cell in cells]
+        if model.topics:
+            rows = model.codes_and_topics(inputs, captions)
+            found = [(codes.tolist(), topics) for codes, topics in rows]
+            return pandas.DataFrame(found, columns=["codes", "topics"])
         if not model.classifies:
-            found = {"codes": model.transform(inputs, captions).tolist()}
-            if model.topics:
-                scored = model.scored(inputs, captions)
-                found["topics"] = [row for own, _ in scored for row in model.labels(own)]
-            return pandas.DataFrame(found)
+            return pandas.DataFrame({"codes": model.transform(inputs, captions).tolist()})
         blocks = []
         for scores, marks in model.scored(inputs, captions):
             numbers = {"scores": scores, "probabilities": model.probabilities(scores)}
