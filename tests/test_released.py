@@ -56,6 +56,18 @@ def test_a_text_model_counts_its_words_as_it_did(released):
     assert [name for name, _ in hits] == then["hits"].tolist()
 
 
+@pytest.mark.parametrize("released", ["0.4.0"], indirect=True)
+@pytest.mark.parametrize("name", ["blend", "topics"])
+def test_a_model_with_an_encoder(released, name):
+    then, ledger = np.load(released / name / "expected.npz"), Ledger.load(released / "work", name)
+    model, texts = rsmdist.load_model(released / name), then["texts"].tolist()
+    for own in (model, gather_model(ledger, choose(ledger, str(then["id"])))):
+        found = own.decision_function(texts)
+        np.testing.assert_allclose(found, then["scores"], atol=0.05 * then["scores"].std())
+    assert rsmdist.Index.load(released / name).search(texts[1], 1)[0][0] == then["hits"][0]
+    assert ledger.winner.id in render(ledger)
+
+
 def test_the_leaderboard_and_its_report(released):
     ledger = Ledger.load(released / "work", "shapes")
     assert [row["status"] for row in ledger.table()] == ["finished"] * 2
