@@ -5,6 +5,7 @@ from typing import NamedTuple
 from rsmdist.errors import InputError
 from rsmdist.models import networks, own, rivals
 from rsmdist.models.learner import Learner
+from rsmdist.models.unit_names import EMBEDDED
 from rsmdist.plugins import is_plugin
 
 SOFTMAX, BLEND = "replicated-softmax", "blend"
@@ -56,6 +57,9 @@ KINDS = {
     "kernel-svm": Kind("An SVM with an RBF kernel for each class.", rivals.KernelSvm, spelt=True),
     "lda": Kind(
         "Latent Dirichlet allocation; an SVM classifies its topics.", rivals.Lda, signed=False
+    ),
+    "embedding": Kind(
+        "For retrieval: an [encoder](encoders.md)'s vectors as codes.", rivals.Embedded, (EMBEDDED,)
     ),
 }
 

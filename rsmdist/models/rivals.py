@@ -140,6 +140,24 @@ class Perceptron(OnWeights):
         return 48 * self.hidden * (sum(shape.widths) + shape.classes)
 
 
+class Embedded(Learner):
+    """An encoder's vectors as they are, for the codes of other kinds to beat."""
+
+    @classmethod
+    def chosen(cls, choices: Choices, facts: Facts, kind: str) -> Self:
+        if facts.objective.task != "retrieval":
+            raise InputError(
+                f"The kind {kind} needs objective: retrieval_map. To classify by the embedding "
+                "alone, give an svm wings: [{source: embedding}]."
+            )
+        return cls(kind=kind)
+
+    def fit(self, task: Task) -> Fitted:
+        from rsmdist.models.model import Centre, Model
+
+        return Fitted(Model([Centre.learn(task.counts("train").matrix, False)]))
+
+
 class OnCodes(Learner):
     """It learns codes without labels. To classify, a linear SVM then learns from those."""
 

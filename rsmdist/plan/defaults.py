@@ -14,6 +14,7 @@ Blocks = list[dict[str, Any]]
 ALL_TERMS = 200_000
 MOST_TEXT = 50e6  # bytes, above which the vocabularies of pairs and letters would fill the memory
 MOST_KERNEL_ROWS, MOST_KERNEL_COLUMNS = 12_000, 20_000  # beyond which it takes too long
+LINEAR_PROBE = {"kind": "svm", "c": [0.3, 1], "wings": [{"source": EMBEDDING}]}
 TERMS: Blocks = [
     {},
     {"stop_words": False, "pairs": True},
@@ -28,9 +29,11 @@ def default_blocks(sweep: Sweep, corpus: Corpus) -> list[Block]:
         blocks: Blocks = [{"epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
     elif not facts.classifying:
         blocks = [{"hidden": [32, 128], "epochs": [math.ceil(epochs / 2), epochs, 2 * epochs]}]
+        if facts.objective.task == "retrieval":
+            blocks += _probes(sweep, {"kind": "embedding"})
     else:
         baselines = {"text": _on_text, "images": _on_images, "counts": _on_counts}[sweep.medium]
-        blocks = [_network(sweep, corpus), *baselines(sweep, corpus), *_probes(sweep)]
+        blocks = [_network(sweep, corpus), *baselines(sweep, corpus), *_probes(sweep, LINEAR_PROBE)]
     for block in blocks:
         if facts.objective.balanced and block.get("kind") in ("svm", "kernel-svm"):
             block["balance"] = [0.5, 1]
@@ -73,15 +76,13 @@ def _on_counts(sweep: Sweep, corpus: Corpus) -> Blocks:
     return [{"kind": "svm", "c": [0.3, 1, 3]}, {"kind": "naive-bayes"}, *kernels]
 
 
-def _probes(sweep: Sweep) -> Blocks:
-    """A linear model on an encoder's vector alone, which shows what the words add."""
+def _probes(sweep: Sweep, block: dict[str, Any]) -> Blocks:
+    """The block for an encoder's vector alone, which shows what the words add."""
     own: dict[str, Any] = {"kind": "pretrained"} if "pretrained" in sweep.features.kind else {}
     if sweep.medium == "text":
         named = [name for name in sweep.features.encoder if name.lower() != "none"]
         own = {"encoder": named} if named else {}
-    return [
-        {"kind": "svm", "c": [0.3, 1], "wings": [{"source": EMBEDDING}], "features": own}
-    ] * bool(own)
+    return [block | {"features": own}] * bool(own)
 
 
 def _kernels(corpus: Corpus, width: int, mirror: bool) -> Blocks:

@@ -157,6 +157,8 @@ def _wings(choices: Choices, kind: Kind, sources: Sources, facts: Facts) -> list
         if found[0][1] == EMBEDDED and not facts.objective.labelled:
             raise InputError("model.wings must start with words, as topics are shown by those.")
         return found
+    if kind.wings == (EMBEDDED,):
+        return [(EMBEDDING, EMBEDDED)]
     names = sources.names if len(kind.wings) > 1 else ["words"]
     if len(names) < len(kind.wings):
         raise InputError(

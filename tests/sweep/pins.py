@@ -37,6 +37,9 @@ PROSE = (
 TRAINING = {"hidden": 6, "epochs": 2}
 
 
+CLASSIFYING = [name for name in KINDS if name != "embedding"]
+
+
 def sweeps(folder):
     """The files are uncompressed, so that their digests depend on no library."""
     for kind, seed in ((kind, seed) for kind in ("ellipse", "rectangle") for seed in range(8)):
@@ -98,7 +101,7 @@ def sweeps(folder):
         "runs": texts(
             "runs.csv", rows, TRAINING | {"finetune": {"epochs": 2, "direct": 0.5}}, letters=3
         ),
-        "kinds": given(*KINDS, model=stacked, **brief),
+        "kinds": given(*CLASSIFYING, model=stacked, **brief),
         "wings": given(
             "harmonium", model=TRAINING | {"wings": wings, "sparsity_cost": 0.1}, **brief
         ),

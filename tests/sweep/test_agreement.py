@@ -5,7 +5,6 @@ import pytest
 
 import rsmdist
 from rsmdist.driver import run_sweep
-from rsmdist.models.kinds import KINDS
 from rsmdist.results.export import choose, final_scores, gather_model
 from rsmdist.spec.file import settings_of
 from rsmdist.spec.schema import Sweep
@@ -26,7 +25,9 @@ def test_each_row_gives_an_estimator_with_its_scores(name, tmp_path, workdir):
         data = {"format": "table", "path": str(write_table(tmp_path / "few.csv", rows))}
         sweep |= {"data": data, "features": {"kind": "text"}, "finetune": {"rounds": 2}}
     ledger = run_sweep(sweep, (), workdir, None)
-    assert name != "kinds" or {row.params["model.kind"] for row in ledger.rows} == set(KINDS)
+    assert name != "kinds" or {row.params["model.kind"] for row in ledger.rows} == {
+        *pins.CLASSIFYING
+    }
     for row in ledger.rows:
         estimator = rsmdist.estimator_for("pins", row.id, workdir=workdir)
         parts = rsmdist.data_for("pins", row.id, workdir=workdir)

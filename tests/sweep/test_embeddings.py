@@ -84,6 +84,27 @@ def test_a_winner_by_retrieval_searches_by_its_codes_and_keeps_its_encoder(tmp_p
         on_all_rows(ledger, ledger.winner)
 
 
+def test_retrieval_is_compared_with_the_embedding_alone(tmp_path, workdir):
+    settings = f"features.encoder={sentence_encoder(tmp_path / 'own')}", "objective=retrieval_map"
+    ledger = swept_by_hand(on_texts(tmp_path), workdir, *settings)
+    (row,) = (row for row in ledger.rows if row.params["model.kind"] == "embedding")
+    parts, model = rsmdist.data_for("a", workdir=workdir), gather_model(ledger, row)
+    (train, labels), (test, truth) = parts["train"], parts["test"]
+    fitted = rsmdist.estimator_for("a", row.id, workdir=workdir).fit(train)
+    middle = model.embed(train).mean(0)
+    for codes in (lambda own: model.embed(own) - middle, model.transform, fitted.transform):
+        found = rsmdist.retrieve(codes(test), truth, codes(train), labels).mean_average_precision
+        assert found == pytest.approx(row.metrics["test_retrieval_map"], abs=0.005)
+    for binary in (False, True):
+        index = rsmdist.Index(model, binary).add(["a", "b"], test[:2])
+        assert index.search(test[1], 1) == [("b", pytest.approx(1, abs=1e-3))]
+    assert "embedding" in render(ledger)
+    with pytest.raises(rsmdist.InputError, match="needs objective: retrieval_map"):
+        Schedule(
+            plan_of(on_texts(tmp_path) | {"model": {"kind": "embedding"}}, tmp_path, settings[0])
+        )
+
+
 def test_the_weights_decide_a_key_and_the_name_does_not(tmp_path):
     def ids(*encoders):
         sweep = on_texts(tmp_path) | {"model": {"kind": "svm"}}
