@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 if os.path.expanduser("~") == "~":  # a container's nameless user, for whom Ray and MLflow fail
     os.environ["HOME"] = os.devnull

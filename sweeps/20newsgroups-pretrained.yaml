@@ -5,10 +5,12 @@ data:
   path: ~/rsmdist-data/20news-bydate
   train: 20news-bydate-train
   test: 20news-bydate-test
-  folds: 1
 features: {kind: text, words: 60000, encoder: sentence-transformers/all-MiniLM-L6-v2}
 model:
-  - {kind: rsm, hidden: 256, epochs: [0, 5]}  # 0: without pre-training
-  - {kind: svm, c: [0.3, 1], embedding_weight: [0.5, 1]}
-  - {kind: svm, c: [0.3, 1], wings: [{source: embedding}]}  # the encoder alone
-search: {blend: 3}
+  - {kind: rsm, hidden: 128, epochs: 3, finetune: {epochs: 8}}
+  - {kind: svm}
+  - {kind: svm, wings: [{source: embedding}]}  # the encoder alone
+  # Naive Bayes makes other mistakes than those, which helps the blend.
+  - {kind: naive-bayes, smoothing: 0.1, features: {words: 200000, stop_words: false, pairs: true}}
+  - {kind: naive-bayes, features: {words: 200000, stop_words: false, stem: false, letters: 4}}
+search: {blend: 4}

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from rsmdist.features.scaling import as_counts, scale_counts, unit_roots, with_values
 from rsmdist.kernels.matrices import Matrix
 from rsmdist.models.learner import Counts
-from rsmdist.models.settings import MOST_DISPERSION, SAFE_LENGTH, Scaling
+from rsmdist.models.settings import MOST_DISPERSION, NORM_BESIDE, SAFE_LENGTH, Scaling
 from rsmdist.models.unit_names import EMBEDDED, check_hellinger, columns_each, parse_units
 
 SAMPLE_ROWS = 2000
@@ -25,7 +25,7 @@ class Encoding:
     norms: Sequence[float] = ()  # `hellinger` gives each wing of each row this Euclidean norm
     shrinkage: float = 1.0  # by how much the norms were lowered
     middle: Sequence[float] = ()  # of an embedding
-    deviation: float = 1.0  # of its values
+    deviation: float = 1.0  # that its values are divided by
 
     @classmethod
     def learn(
@@ -36,7 +36,7 @@ class Encoding:
         names = [name for name, _ in wings]
         if scaling != "hellinger" and EMBEDDED not in names:
             return plain
-        parts = [*map(as_counts, plain._split(counts[:: 1 + counts.shape[0] // SAMPLE_ROWS]))]
+        parts = [*map(as_counts, plain._split(_sample(counts)))]
         if EMBEDDED in names:
             vectors = parts.pop(names.index(EMBEDDED)).toarray()
             deviation = float(np.sqrt(vectors.var(0).mean())) or 1.0
@@ -54,6 +54,21 @@ class Encoding:
         elif words > SAFE_LENGTH:
             factor = min(1.0, max(SAFE_LENGTH / words, MOST_DISPERSION / _dispersion(rows)))
         return replace(plain, norms=tuple(norm * factor for norm in norms), shrinkage=1 / factor)
+
+    def weighted(self, emphasis: float, counts: Matrix) -> Self:
+        """In the median row, the embedding is `emphasis` times as long as the other wings.
+
+        An encoder's few patches give few words many counts, which would saturate the hidden units.
+        """
+        squares = as_counts(self.apply(_sample(counts))).power(2)
+        inside = np.repeat([n == EMBEDDED for n, _ in self.wings], [n for _, n in self.visible])
+        parts = (squares @ own.astype(np.float32) for own in (inside, ~inside))
+        ours, others = (
+            float(np.median(own[own > 0])) ** 0.5 if own.any() else NORM_BESIDE for own in parts
+        )
+        factor = min(1.0, NORM_BESIDE / others) if self.norms and not self.length else 1.0
+        deviation = self.deviation * ours / (emphasis * factor * others)
+        return replace(self, deviation=deviation, norms=tuple(factor * n for n in self.norms))
 
     @property
     def visible(self) -> list[tuple[str, int]]:
@@ -99,7 +114,12 @@ class Encoding:
 
 def encoding_for(settings: Scaling, counts: Counts) -> Encoding:
     wings = list(zip(settings.units, counts.widths, strict=True))
-    return Encoding.learn(wings, settings.scaling, settings.length, counts.matrix)
+    found = Encoding.learn(wings, settings.scaling, settings.length, counts.matrix)
+    return found.weighted(settings.emphasis, counts.matrix) if settings.emphasis else found
+
+
+def _sample(counts: Matrix) -> Matrix:
+    return counts[:: 1 + counts.shape[0] // SAMPLE_ROWS]
 
 
 def _dispersion(rows: sp.csr_array) -> float:

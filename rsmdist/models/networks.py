@@ -52,7 +52,8 @@ class Tuned(Learner):
             return task.judge(network.outputs(task.rows("judge"))) if task.judge else 0.0
 
         rows, labels = task.rows("train", *self.needs), task.labels
-        settings = self.finetuning.given(task.encoding.shrinkage)
+        embedded = task.counts("train").embedded is not None
+        settings = self.finetuning.given(task.encoding.shrinkage, embedded)
         judged = judge if task.judge else None
         data = rows, labels, task.classes
         trainer = SelfTrainer(layers, *data, settings, task.seed, judged, task.weights)

@@ -18,6 +18,8 @@ Width = Annotated[int, Limits(ge=1, le=65_536)]
 RECIPES = ("fast", "thesis")
 # Hellinger rows that are longer than this and also vary more than this saturate the hidden units.
 SAFE_LENGTH, MOST_DISPERSION = 500, 80
+NORM_BESIDE = 10.0  # of a classifier's words at most, beside an embedding
+EMBEDDED_STRIDE = 0.06  # of sigmoid outputs
 
 
 class Scaling(Settings):
@@ -31,6 +33,10 @@ class Scaling(Settings):
         "Rescale each wing of each row to this many words. Under `hellinger`, the mean row.",
         default=None,
     )
+    emphasis: float = 0.0  # `embedding_weight`, if a classifier has an embedding
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value or name != "emphasis"}
 
 
 class Stacking(Settings):
@@ -166,8 +172,13 @@ class Finetuning(Settings):
     def total_epochs(self) -> int:
         return self.output_epochs + self.epochs
 
-    def given(self, shrinkage: float) -> Self:
-        """Rows that were scaled down hold less counting noise for a network to memorise."""
+    def given(self, shrinkage: float, embedded: bool = False) -> Self:
+        """Rows that were scaled down hold less counting noise for a network to memorise.
+
+        An encoder's rows differ by what they show, and sigmoid outputs need long steps on them.
+        """
+        if embedded and self.safe_noise:
+            return self.but(safe_noise=0.0, stride=EMBEDDED_STRIDE)
         return self.but(safe_noise=self.safe_noise * shrinkage)
 
     def suited_to(self, distance: float, norm: float) -> Self:

@@ -16,8 +16,9 @@ class Weighing(Settings):
         default=0.0,
     )
     embedding_weight: Positive = setting(
-        "For a baseline or a direct path: the embedding's length, where the words have 1. By default 0.5 for texts and 1 for pictures.",
+        "For a classifier: the embedding's length, where the words have 1. By default 0.5 for texts and 1 for pictures.",
         default=0.0,
+        stage="pre-training",
     )
 
 

@@ -20,6 +20,7 @@ DECIDING = {
     "tokens": ("features/text.py:*",),
     **{name: (_file_of(describer),) for name, describer in DESCRIPTORS.items()},
     "sentences": ("features/sentences.py:*", "features/text.py:_HEADER", "features/text.py:_QUOTE"),
+    "embedding": ("models/settings.py:NORM_BESIDE", "models/settings.py:EMBEDDED_STRIDE"),
     "samples": ("features/sampling.py:*",),
     "codebook": ("features/kmeans.py:*",),
     "distances": (
