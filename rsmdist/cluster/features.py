@@ -117,7 +117,7 @@ class FeatureMaker:
 
     def _extract(self, needed: dict[Origin, Files]) -> None:
         """Encoding has a bar of its own, as quicker jobs would spoil its estimate."""
-        jobs = defaultdict(list)
+        jobs = defaultdict[str, list[Job]](list)
         for table, files in needed.items():
             size = SHARD_DOCUMENTS if isinstance(table, graph.TokensStage) else SHARD_IMAGES
             own = jobs["Encoding" if getattr(table, "encoder", None) else "Extracting features"]

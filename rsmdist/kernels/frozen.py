@@ -37,6 +37,7 @@ class _InShorts(TorchFunctionMode):
 
     def __init__(self, layers: list[torch.nn.Linear]) -> None:
         super().__init__()
+        np.empty(30 << 20, np.uint8)  # once it has freed this, glibc keeps smaller blocks' pages
         self._packed = {id(layer.weight): _packed(layer) for layer in layers}
         self._forms: dict[Any, Callable[..., Tensor | None]] = {
             functional.linear: self._linear,
@@ -83,16 +84,15 @@ def _attention(
     (rows, heads, asked, depth), tokens = query.shape, key.shape[2]
     if (lengths := _lengths(attn_mask, rows, tokens)) is None:
         return None
-    queries, keys, values = (own.contiguous().numpy() for own in (query, key, value.mT))
+    queries, keys, values = (own.numpy() for own in (query, key, value))
     factor = np.float32(1 / math.sqrt(depth) if scale is None else scale)
-    out = torch.empty(rows, heads, asked, value.shape[3])
+    out = torch.empty(rows, asked, heads, value.shape[3]).transpose(1, 2)  # as its caller wants it
     found = out.numpy()
 
     def part(start: int, stop: int) -> None:
         for at in (divmod(number, heads) for number in range(start, stop)):
-            cpu.layers.attend(
-                queries[at], keys[at][: lengths[at[0]]], values[at], factor, found[at]
-            )
+            real = slice(lengths[at[0]])
+            cpu.layers.attend(queries[at], keys[at][real], values[at][real], factor, found[at])
 
     spread(part, rows * heads, 1, work=2 * query.numel() * tokens)
     return out

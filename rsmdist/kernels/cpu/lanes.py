@@ -88,7 +88,7 @@ def transpose(_typing: Any, source: Any, i: Any, down: Any, out: Any, j: Any, ac
 
 
 @intrinsic
-def _times_power_of_two(_typing: Any, value: Any, exponent: Any) -> Any:
+def times_power_of_two(_typing: Any, value: Any, exponent: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         bits = builder.shl(builder.add(builder.fptosi(args[1], I32), I32(127)), I32(23))
         return builder.fmul(args[0], builder.bitcast(bits, F32))
@@ -97,7 +97,7 @@ def _times_power_of_two(_typing: Any, value: Any, exponent: Any) -> Any:
 
 
 @intrinsic
-def _nearest_whole(_typing: Any, value: Any) -> Any:
+def nearest_whole(_typing: Any, value: Any) -> Any:
     return types.float32(types.float32), lambda _, builder, __, args: call(
         builder, "llvm.rint.f32", F32, args[0]
     )
@@ -107,12 +107,12 @@ def _nearest_whole(_typing: Any, value: Any) -> Any:
 def exp_below_zero(x: np.float32) -> np.float32:
     """exp(x) for x <= 0 to float32 precision, in a form that vectorises. Below -80 it is 0."""
     bounded = x if x > np.float32(-80) else np.float32(-80)
-    n = _nearest_whole(bounded * np.float32(1.4426950408889634))
+    n = nearest_whole(bounded * np.float32(1.4426950408889634))
     r = bounded - n * np.float32(0.693359375) + n * np.float32(2.12194440e-4)  # ln 2 in two parts
     series = np.float32(1 / 5040)
     for coefficient in (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = series * r + np.float32(coefficient)
-    return _times_power_of_two(series, n) if x > np.float32(-80) else np.float32(0)
+    return times_power_of_two(series, n) if x > np.float32(-80) else np.float32(0)
 
 
 @kernel

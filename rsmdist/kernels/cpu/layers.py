@@ -6,12 +6,13 @@ and no dot product int32. A row's result does not depend on the rows that come w
 
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import types
 
 from rsmdist.kernels.cpu.integer import four_dots
-from rsmdist.kernels.cpu.lanes import exp_below_zero, largest_of, sum_of
+from rsmdist.kernels.cpu.lanes import largest_of, nearest_whole, sum_of, times_power_of_two
 from rsmdist.kernels.cpu.simd import (
     F32,
     FLOATS,
@@ -32,7 +33,8 @@ Array = np.ndarray
 Packed = tuple[Array, Array]  # the panels of `integer`, and what one step of each vector is worth
 
 LENGTH = np.float32(32_000)
-BLOCK = 64  # rows, which stay in the second cache while every panel passes
+BLOCK = 96  # rows, which stay in the second cache while every panel passes
+ASKING = 16  # queries, whose scores stay near the first cache
 
 
 @intrinsic
@@ -89,64 +91,86 @@ def pack(vectors: Array, offsets: Array) -> Packed:
     return panels.view(np.int16).reshape(-1, pairs, INTS, 2), terms
 
 
+@numba.njit(inline="always")
+def _products(rows: Array, units: Array, count: int, packed: Packed, out: Array) -> None:
+    (panels, terms), width = packed, out.shape[1]
+    for p in range(len(panels)):
+        panel, there = panels[p], 2 * p * INTS
+        for i in range(0, count, 4):
+            a, b, c, d = four_dots(rows, i, panel)
+            here = i * width + p * INTS
+            _pour(out, here, a, units[i], terms, there)
+            _pour(out, here + width, b, units[i + 1], terms, there)
+            _pour(out, here + 2 * width, c, units[i + 2], terms, there)
+            _pour(out, here + 3 * width, d, units[i + 3], terms, there)
+
+
 @kernel
 def affine(inputs: Array, packed: Packed, out: Array) -> None:
     """`out` has room for whole panels, and for a multiple of four rows."""
-    (panels, terms), width = packed, out.shape[1]
-    rows = np.zeros((BLOCK, 2 * panels.shape[1]), np.int16)
-    units = np.zeros(BLOCK, np.float32)
+    rows, units = np.zeros((BLOCK, 2 * packed[0].shape[1]), np.int16), np.zeros(BLOCK, np.float32)
     for top in range(0, len(inputs), BLOCK):
         block = inputs[top : top + BLOCK]
         _round(block, rows, units)
-        for p in range(len(panels)):
-            panel, there = panels[p], 2 * p * INTS
-            for i in range(0, len(block), 4):
-                a, b, c, d = four_dots(rows, i, panel)
-                here = (top + i) * width + p * INTS
-                _pour(out, here, a, units[i], terms, there)
-                _pour(out, here + width, b, units[i + 1], terms, there)
-                _pour(out, here + 2 * width, c, units[i + 2], terms, there)
-                _pour(out, here + 3 * width, d, units[i + 3], terms, there)
+        _products(rows, units, len(block), packed, out[top:])
+
+
+@kernel
+def _power_of_two(x: np.float32) -> np.float32:
+    """For x <= 0, to five digits. Below -40 it stays there, so that no square is subnormal."""
+    bounded = x if x > np.float32(-40) else np.float32(-40)
+    whole = nearest_whole(bounded)
+    rest, series = bounded - whole, np.float32(0.0095701)
+    for coefficient in (0.0559179, 0.2402474, 0.6931218, 0.9999993):
+        series = series * rest + np.float32(coefficient)
+    return times_power_of_two(series, whole)
 
 
 @kernel
 def attend(queries: Array, keys: Array, values: Array, scale: np.float32, out: Array) -> None:
-    """One head. `values` is transposed."""
-    count, wide = len(keys), _padded(len(keys), max(FLOATS, INTS))
-    across = np.zeros((len(values), wide), np.float32)
-    for row in range(len(values)):
-        for j in range(count):
-            across[row, j] = values[row, j]
-    none = np.zeros(max(count, len(values)), np.float32)
-    asked, given = pack(keys, none), pack(across, none)
-    scores = np.zeros((BLOCK, wide), np.float32)
-    found = np.empty((BLOCK, _padded(len(values), INTS)), np.float32)
-    sums = np.empty(BLOCK, np.float32)
-    for top in range(0, len(queries), BLOCK):
-        block = queries[top : top + BLOCK]
-        affine(block, asked, scores)
-        for i in range(len(block)):
+    """One head."""
+    (count, depth), wide = values.shape, _padded(len(keys), FLOATS)
+    across = np.empty((depth, count), np.float32)
+    for j in range(count):
+        for row in range(depth):
+            across[row, j] = values[j, row]
+    none = np.zeros(max(count, depth), np.float32)
+    asked, given = pack(np.ascontiguousarray(keys), none), pack(across, none)
+    queries, factor = np.ascontiguousarray(queries), scale * np.float32(1.442695)
+    scores, shares = np.zeros((ASKING, wide), np.float32), np.zeros((ASKING, wide), np.int16)
+    rows, units = np.zeros((ASKING, 2 * asked[0].shape[1]), np.int16), np.zeros(ASKING, np.float32)
+    found = np.empty((ASKING, _padded(depth, INTS)), np.float32)
+    for top in range(0, len(queries), ASKING):
+        size = min(ASKING, len(queries) - top)
+        _round(queries[top : top + size], rows, units)
+        _products(rows, units, size, asked, scores)
+        for i in range(size):
             row = scores[i]
             row[count:] = -np.inf
             most = largest_of(row)
             for j in range(wide):
-                below = (row[j] - most) * scale  # a smaller share's square would be subnormal
-                row[j] = exp_below_zero(below) if below > -30 else np.float32(0)
-            sums[i] = sum_of(row)
-        affine(scores[: len(block)], given, found)
-        for i in range(len(block)):
-            target, own, share = out[top + i], found[i], np.float32(1) / sums[i]
-            for j in range(len(target)):
-                target[j] = own[j] * share
+                row[j] = _power_of_two((row[j] - most) * factor)
+            _round(scores[i : i + 1], shares[i:], units[i:])
+            units[i] /= sum_of(row)
+        _products(shares, units, size, given, found)
+        for i in range(size):
+            target, own = out[top + i], found[i]
+            for j in range(depth):
+                target[j] = own[j]
 
 
 @kernel
 def gelu(values: Array, out: Array) -> None:
-    """By formula 7.1.26 of Abramowitz and Stegun, which is exact to float32."""
+    """A normal tail's logarithm is nearly a polynomial. This one is right to float32."""
     for i in range(len(values)):
-        x = values[i]
-        t, series = np.float32(1) / (np.float32(1) + np.float32(0.23164189) * abs(x)), np.float32(0)
-        for coefficient in (0.5307027145, -0.7265760135, 0.7107068705, -0.142248368, 0.127414796):
-            series = (series + np.float32(coefficient)) * t
-        tail = series * exp_below_zero(np.float32(-0.5) * x * x)
-        out[i] = x * (np.float32(1) - tail if x > 0 else tail)
+        size, series = min(abs(values[i]), np.float32(6)), np.float32(0)
+        for coefficient in (
+            -0.0004760077,
+            0.007101752,
+            -0.05186668,
+            -0.4599527,
+            -1.150806,
+            -1.000035,
+        ):
+            series = series * size + np.float32(coefficient)
+        out[i] = max(values[i], np.float32(0)) - size * _power_of_two(series)
