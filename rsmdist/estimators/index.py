@@ -128,4 +128,6 @@ class Index:
         codes = (self.model.embed if self._embeds else self.model.transform)(inputs, captions)
         if middle is None:
             return codes
+        if self._embeds:  # an empty text resembles nothing
+            codes[~codes.any(1)] = middle
         return np.packbits(codes > middle, 1) if self.binary else codes - middle

@@ -283,6 +283,9 @@ class Encoder(Autoencoder):
     def fit(self, X: Any, y: Any = None) -> Self:
         return self._encode(X, self.kind, self.centred)
 
+    def _signed(self) -> bool:
+        return self.kind == "embedding" or super()._signed()
+
 
 @with_settings(Judging, without=("binary", "ais_steps"))
 class TopicModel(_Whole):

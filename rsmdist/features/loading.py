@@ -3,7 +3,6 @@
 import json
 import tempfile
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +25,7 @@ _loaded: dict[tuple, "Loaded"] = {}
 class Loaded(NamedTuple):
     network: Any
     files: dict[str, str]  # all but the weights
-    tuning: Callable[[], AbstractContextManager]
+    tuning: AbstractContextManager
 
     def settings(self, name: str) -> dict[str, Any]:
         return json.loads(self.files.get(name, "{}"))
@@ -34,7 +33,7 @@ class Loaded(NamedTuple):
     @torch.inference_mode()
     def states(self, **inputs: Any) -> torch.Tensor:
         """The last layer's."""
-        with self.tuning():
+        with self.tuning:
             return self.network(**inputs).last_hidden_state.float()
 
 

@@ -1,8 +1,8 @@
 """Tuned forms of the calls on which a frozen transformer spends its time, whatever its family."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,20 +16,11 @@ from rsmdist.kernels.switch import tuned
 from rsmdist.kernels.threads import own_threads, spread
 
 
-def tuned_calls(network: torch.nn.Module) -> Callable[[], AbstractContextManager]:
-    """Makes the context in which to call this network, without gradients."""
+def tuned_calls(network: torch.nn.Module) -> Any:
+    """The context in which to call this network, without gradients."""
     layers = [own for own in network.modules() if type(own) is torch.nn.Linear]
     suited = all(own.weight.is_cpu and own.weight.dtype == torch.float32 for own in layers)
-    if not (layers and suited and tuned() and cpu.simd.AVX2):
-        return nullcontext
-    mode = _InShorts(layers)
-
-    @contextmanager
-    def context() -> Iterator[None]:
-        with own_threads(), mode:
-            yield
-
-    return context
+    return _InShorts(layers) if layers and suited and tuned() and cpu.simd.AVX2 else nullcontext()
 
 
 class _InShorts(TorchFunctionMode):
@@ -46,13 +37,15 @@ class _InShorts(TorchFunctionMode):
         }
 
     def __torch_function__(self, call: Any, _types: Any, args: Any = (), named: Any = None) -> Any:
-        form, named = self._forms.get(call), named or {}
-        found = form(*args, **named) if form else None
+        found, named = None, named or {}
+        if form := self._forms.get(call):
+            with own_threads():
+                found = form(*args, **named)
         return call(*args, **named) if found is None else found
 
     def _linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
         own, packed = self._packed.get(id(weight), (None, None))
-        if packed is None or bias is not own:
+        if packed is None or bias is not own or input.shape[1:][-1:] != weight.shape[1:]:
             return None
         rows = input.reshape(-1, input.shape[-1]).contiguous().numpy()
         out = torch.empty(-(-len(rows) // 4) * 4, packed[1].size // 2)
@@ -79,7 +72,9 @@ def _attention(
     scale: float | None = None,
     **named: Any,
 ) -> Tensor | None:
-    if any((*others, *named.values())) or query.ndim != 4 or key.shape[:2] != query.shape[:2]:
+    if any((*others, *named.values())) or query.ndim != 4:
+        return None
+    if not key.shape == value.shape == (*query.shape[:2], key.shape[-2], query.shape[3]):
         return None
     (rows, heads, asked, depth), tokens = query.shape, key.shape[2]
     if (lengths := _lengths(attn_mask, rows, tokens)) is None:

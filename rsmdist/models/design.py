@@ -41,7 +41,8 @@ def stack_for(choices: Choices, facts: Facts, kind: Kind) -> list[Pretraining]:
 def scaling_for(choices: Choices, facts: Facts, units: Sequence[str]) -> Scaling:
     recipe, whole = facts.recipe, facts.objective.task == "likelihood"
     usual = recipe.scaling if suit_hellinger(units) else recipe.whole_scaling
-    emphasis = emphasis_for(choices, facts, units) or float(facts.classifying and EMBEDDED in units)
+    alone = facts.classifying and [*units] == [EMBEDDED]  # it then gets the length of words
+    emphasis = 1.0 if alone else emphasis_for(choices, facts, units)
     found = choices.fill(Scaling(units=units, scaling="raw" if whole else usual, emphasis=emphasis))
     if found.scaling == "hellinger":
         if whole:

@@ -39,7 +39,8 @@ class Encoding:
         parts = [*map(as_counts, plain._split(_sample(counts)))]
         if EMBEDDED in names:
             vectors = parts.pop(names.index(EMBEDDED)).toarray()
-            deviation = float(np.sqrt(vectors.var(0).mean())) or 1.0
+            deviation = float(np.sqrt(vectors.var(0).mean()))
+            deviation = deviation if deviation > 1e-4 * abs(vectors).max() else 1.0  # all alike
             plain = replace(plain, middle=tuple(vectors.mean(0).tolist()), deviation=deviation)
         if scaling != "hellinger" or not parts:
             return plain
@@ -63,9 +64,8 @@ class Encoding:
         squares = as_counts(self.apply(_sample(counts))).power(2)
         inside = np.repeat([n == EMBEDDED for n, _ in self.wings], [n for _, n in self.visible])
         parts = (squares @ own.astype(np.float32) for own in (inside, ~inside))
-        ours, others = (
-            float(np.median(own[own > 0])) ** 0.5 if own.any() else NORM_BESIDE for own in parts
-        )
+        filled = (own[own > 1e-6] for own in parts)
+        ours, others = (float(np.median(own)) ** 0.5 if len(own) else NORM_BESIDE for own in filled)
         factor = min(1.0, NORM_BESIDE / others) if self.norms and not self.length else 1.0
         deviation = self.deviation * ours / (emphasis * factor * others)
         return replace(self, deviation=deviation, norms=tuple(factor * n for n in self.norms))

@@ -44,7 +44,10 @@ KINDS = {
     ),
     "harmonium": Kind("Any unit types (thesis, section 2.7.8).", hidden=None, spelt=True),
     "autoencoder": Kind(
-        "A deep auto-encoder; an SVM classifies its codes.", networks.Unrolling, upper=128
+        "A deep auto-encoder; an SVM classifies its codes.",
+        networks.Unrolling,
+        signed=False,
+        upper=128,
     ),
     "logistic": Kind("Logistic regression: the output layer alone.", rivals.Logistic, spelt=True),
     "mlp": Kind(

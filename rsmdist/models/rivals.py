@@ -155,7 +155,10 @@ class Embedded(Learner):
     def fit(self, task: Task) -> Fitted:
         from rsmdist.models.model import Centre, Model
 
-        return Fitted(Model([Centre.learn(task.counts("train").matrix, False)]))
+        vectors, widths, _ = task.counts("train")
+        if len(widths) > 1:
+            raise InputError(f"The kind {self.kind} takes the embedding's columns, and no others.")
+        return Fitted(Model([Centre.learn(vectors, False)]))
 
 
 class OnCodes(Learner):

@@ -54,8 +54,9 @@ class Sources:
         if name == EMBEDDING and not self.given:
             return self._embedding()
         if name != "words" and name not in self.names:
+            names = self.names + [EMBEDDING] * bool(self.encoder)
             raise InputError(
-                f"model.wings: there is no source {name!r}. This data has {', '.join(self.names)}."
+                f"model.wings: there is no source {name!r}. This data has {', '.join(names)}."
             )
         if self.given:
             return graph.GivenStage(source=name, width=self.given[name].shape[1])
@@ -73,7 +74,7 @@ class Sources:
     def _embedding(self) -> graph.EmbeddingStage:
         if not (encoder := self.encoder):
             raise InputError(
-                "model.wings: an embedding needs features.kind: pretrained, or texts with a features.encoder."
+                "A model on the embedding needs features.kind: pretrained, or texts with a features.encoder."
             )
         if self.describer:
             origin: Any = graph.DescriptorsStage(describer=self.describer, encoder=encoder)

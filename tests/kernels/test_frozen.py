@@ -24,9 +24,8 @@ def without_gradients():
 
 
 def tuned(function, *args, **named):
-    with tuned_calls(
-        function if isinstance(function, torch.nn.Module) else torch.nn.Linear(1, 1)
-    )():
+    network = function if isinstance(function, torch.nn.Module) else torch.nn.Linear(1, 1)
+    with tuned_calls(network):
         return function(*args, **named)
 
 
@@ -44,6 +43,14 @@ def test_a_linear_layer(rows, width, count, bias, power):
 def test_the_largest_product_does_not_overflow(width):
     layer = torch.nn.Linear(width, width, False)
     np.testing.assert_allclose(tuned(layer, -layer.weight[:3]), layer(-layer.weight[:3]), atol=1e-3)
+
+
+def test_odd_inputs_are_left_to_pytorch():
+    layer, parts = torch.nn.Linear(7, 5), (torch.ones(1, 1, 2, n) for n in (90, 4, 4))
+    assert torch.equal(tuned(layer, torch.ones(7)), layer(torch.ones(7)))
+    for call in ((layer, torch.ones(2, 9)), (functional.scaled_dot_product_attention, *parts)):
+        with pytest.raises(RuntimeError):
+            tuned(*call)
 
 
 def test_rows_depend_on_neither_their_company_nor_the_threads():

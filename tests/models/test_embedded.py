@@ -33,6 +33,12 @@ def test_the_weight_is_the_ratio_of_the_lengths(scaling, weight):
     assert (words == pytest.approx(10)) == (scaling == "hellinger")
 
 
+def test_rows_with_one_embedding_do_not_magnify_new_ones():
+    matrix, settings = photographs(50)[0], Scaling(units=UNITS, scaling="hellinger", emphasis=1)
+    alike = np.hstack([matrix[:, :300], np.tile(matrix[0, 300:], (50, 1))])
+    assert abs(encoding_for(settings, Counts(alike, [300, 64], 1)).apply(matrix)).max() < 10
+
+
 @pytest.mark.parametrize("start", [0, 300])
 def test_several_labels_are_learnt_about_as_well_as_by_an_svm(start):
     matrix, labels = photographs()

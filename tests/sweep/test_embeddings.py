@@ -19,6 +19,7 @@ from tests.cli.test_predict import invoke, printed
 from tests.encoders import sentence_encoder, vision_encoder
 from tests.samples import command, picture_folder
 from tests.sweep.by_hand import plan_of
+from tests.sweep.pins import CLASSIFYING
 from tests.sweep.test_blends import on_texts
 from tests.tracking.mirrored import swept_by_hand
 
@@ -72,6 +73,7 @@ def test_the_default_grid_on_texts_joins_words_and_embedding(tmp_path, workdir):
     one, other = model.embed(["tax", text]) - model.record["embedding.middle"]
     cosine = one @ other / np.linalg.norm(one) / np.linalg.norm(other)
     assert hit["similarity"] == pytest.approx(cosine, abs=0.02)
+    assert rsmdist.Index(model).add(["empty"], [""]).search("tax") == [("empty", 0)]
 
 
 def test_a_winner_by_retrieval_searches_by_its_codes_and_keeps_its_encoder(tmp_path, workdir):
@@ -103,6 +105,16 @@ def test_retrieval_is_compared_with_the_embedding_alone(tmp_path, workdir):
         Schedule(
             plan_of(on_texts(tmp_path) | {"model": {"kind": "embedding"}}, tmp_path, settings[0])
         )
+
+
+def test_every_kind_trains_beside_an_encoder(tmp_path, workdir):
+    kinds = [name for name in CLASSIFYING if name != "dual-rsm"]
+    sweep = on_texts(tmp_path) | {"model": {"kind": kinds, "hidden": 4, "epochs": 2}}
+    settings = f"features.encoder={sentence_encoder(tmp_path / 'own')}", "data.folds=1"
+    rows = swept_by_hand(sweep, workdir, *settings).rows
+    assert {row.params["model.kind"] for row in rows if row.status == "finished"} == {*kinds}
+    with pytest.raises(rsmdist.InputError, match="has words, embedding"):
+        plan_of(sweep, workdir, *settings, "model.kind=rsm", "model.wings=[{source: embeding}]")
 
 
 def test_the_weights_decide_a_key_and_the_name_does_not(tmp_path):
