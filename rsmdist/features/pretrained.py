@@ -42,13 +42,13 @@ class Pretrained(Describer):
     def describe_all(
         self, device: str, images: Iterable[np.ndarray], learnt: Any = None
     ) -> Iterator[Described]:
-        """One picture fills a core's matrix products, and keeps to its cache."""
+        """A few pictures share the cost of each call, and more would leave a core's cache."""
         from PIL import Image
 
         from rsmdist.features.loading import loaded
 
         encoder, size = loaded(learnt, device), (self.side, self.side)
-        for batch in batched(images, 1 if device == "cpu" else 32):
+        for batch in batched(images, 4 if device == "cpu" else 32):
             squares = [Image.fromarray(own).resize(size, Image.Resampling.BICUBIC) for own in batch]
             yield from _described(*_encoded(encoder, np.stack([*map(np.asarray, squares)])))
 

@@ -134,7 +134,7 @@ def attend(queries: Array, keys: Array, values: Array, scale: np.float32, out: A
     for j in range(count):
         for row in range(depth):
             across[row, j] = values[j, row]
-    none = np.zeros(max(count, depth), np.float32)
+    none, used = np.zeros(max(count, depth), np.float32), _padded(count, 32)
     asked, given = pack(np.ascontiguousarray(keys), none), pack(across, none)
     queries, factor = np.ascontiguousarray(queries), scale * np.float32(1.442695)
     scores, shares = np.zeros((ASKING, wide), np.float32), np.zeros((ASKING, wide), np.int16)
@@ -148,8 +148,9 @@ def attend(queries: Array, keys: Array, values: Array, scale: np.float32, out: A
             row = scores[i]
             row[count:] = -np.inf
             most = largest_of(row)
-            for j in range(wide):
+            for j in range(used):
                 row[j] = _power_of_two((row[j] - most) * factor)
+            row[used:] = 0
             _round(scores[i : i + 1], shares[i:], units[i:])
             units[i] /= sum_of(row)
         _products(shares, units, size, given, found)
